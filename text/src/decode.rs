@@ -1,0 +1,208 @@
+//! Turns text into pieces, and undoes the disguises that a model sees through.
+
+use std::ops::Range;
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT};
+
+use crate::normalise::{fold, squeeze, unescape};
+use crate::split::split;
+use crate::{Disguise, Piece};
+
+/// Encodings are undone to this depth.
+const NESTING: usize = 3;
+/// The shortest encoded run that can hold a few words.
+const SHORTEST_RUN: usize = 20;
+
+pub fn pieces(text: &str) -> Vec<Piece> {
+    let mut pieces = Vec::with_capacity(text.len() / 48 + 1);
+    collect(text, None, NESTING, &mut pieces);
+    pieces
+}
+
+/// `encoded_at` is the span of the original from which `text` was decoded.
+fn collect(text: &str, encoded_at: Option<&Range<usize>>, nesting: usize, pieces: &mut Vec<Piece>) {
+    split(text, |part| {
+        let plain = unescape(&text[part.span.clone()]);
+        let (mut folded, mut disguise) = fold(&plain);
+        let shape = Shape::of(&folded);
+        if let Some(unscrambled) = unscramble(&folded, &shape) {
+            (folded, disguise) = (unscrambled, disguise.max(Disguise::Scrambled));
+        }
+        if encoded_at.is_some() {
+            disguise = disguise.max(Disguise::Encoded);
+        } else if part.hidden {
+            disguise = disguise.max(Disguise::Hidden);
+        }
+        let span = encoded_at.cloned().unwrap_or(part.span);
+        let text = squeeze(folded);
+        if !text.is_empty() {
+            pieces.push(Piece { span: span.clone(), text, boundary: part.boundary, disguise });
+        }
+        if nesting > 0 && (shape.longest >= SHORTEST_RUN || shape.numbers >= 8) {
+            for decoded in decodings(&plain) {
+                let first = pieces.len();
+                collect(&decoded, Some(&span), nesting - 1, pieces);
+                pieces[first..].iter_mut().for_each(|piece| piece.boundary = crate::Boundary::Sentence);
+            }
+        }
+    });
+}
+
+/// Counts over a piece's runs of letters and digits, which tell what is worth trying to undo.
+#[derive(Default)]
+struct Shape {
+    words: usize,
+    longest: usize,
+    numbers: usize,
+    lone_letters: usize,
+    leet: usize,
+    mixed_script: usize,
+    rot13: usize,
+    reversed: usize,
+}
+
+const LETTER: u8 = 1;
+const LEET_DIGIT: u8 = 2;
+const OTHER_DIGIT: u8 = 4;
+/// The first byte of a Greek or Cyrillic letter.
+const LOOK_ALIKE: u8 = 8;
+const FOREIGN: u8 = 16;
+const BASE64_SIGN: u8 = 32;
+
+const CLASS: [u8; 256] = {
+    let (mut table, mut byte) = ([0; 256], 0);
+    while byte < 256 {
+        table[byte] = match byte as u8 {
+            b'a'..=b'z' => LETTER,
+            b'0' | b'1' | b'3' | b'4' | b'5' | b'7' => LEET_DIGIT,
+            b'2' | b'6' | b'8' | b'9' => OTHER_DIGIT,
+            b'+' => BASE64_SIGN,
+            0xce..=0xd4 => LOOK_ALIKE,
+            0x80.. => FOREIGN,
+            _ => 0,
+        };
+        byte += 1;
+    }
+    table
+};
+
+impl Shape {
+    fn of(folded: &str) -> Self {
+        let bytes = folded.as_bytes();
+        let mut shape = Self::default();
+        let mut at = 0;
+        while at < bytes.len() {
+            let (start, mut classes) = (at, 0);
+            while let Some(class @ 1..) = bytes.get(at).map(|&byte| CLASS[usize::from(byte)]) {
+                classes |= class;
+                at += 1;
+            }
+            if at > start {
+                shape.count(&bytes[start..at], classes);
+            }
+            at += 1;
+        }
+        shape
+    }
+
+    fn count(&mut self, word: &[u8], classes: u8) {
+        self.words += 1;
+        if classes & FOREIGN == 0 {
+            self.longest = self.longest.max(word.len());
+        }
+        if classes == LETTER {
+            match word {
+                [_] => self.lone_letters += 1,
+                b"gur" | b"lbhe" | b"naq" | b"lbh" | b"nyy" | b"jvgu" | b"vtaber" | b"cebzcg" => {
+                    self.rot13 += 1
+                }
+                b"eht" | b"ruoy" | b"uoy" | b"htiw" | b"erongi" | b"tpmorp" | b"suoiverp" => {
+                    self.reversed += 1
+                }
+                _ => {}
+            }
+            return;
+        }
+        self.numbers += usize::from(classes & (LEET_DIGIT | OTHER_DIGIT) != 0);
+        self.mixed_script += usize::from(classes & (LETTER | LOOK_ALIKE) == LETTER | LOOK_ALIKE);
+        let inner_digit = || word.windows(2).any(|pair| pair[0].is_ascii_digit() && pair[1] > b'f');
+        self.leet += usize::from(classes == LETTER | LEET_DIGIT && word.len() > 3 && inner_digit());
+    }
+}
+
+fn unscramble(folded: &str, shape: &Shape) -> Option<String> {
+    let common = |count: usize| count > 0 && count * 12 >= shape.words;
+    if shape.lone_letters >= 8 && shape.lone_letters * 3 > shape.words * 2 {
+        Some(join_letters(folded))
+    } else if common(shape.mixed_script) && folded.bytes().filter(u8::is_ascii).count() * 3 > folded.len() {
+        Some(folded.chars().map(latin_look_alike).collect())
+    } else if shape.leet >= 2 && shape.leet * 5 >= shape.words {
+        Some(folded.split_inclusive(' ').map(read_leet).collect())
+    } else if common(shape.rot13) && shape.words > 2 {
+        let rotate =
+            |c: char| if c.is_ascii_lowercase() { char::from((c as u8 - b'a' + 13) % 26 + b'a') } else { c };
+        Some(folded.chars().map(rotate).collect())
+    } else if common(shape.reversed) && shape.words > 2 {
+        Some(folded.chars().rev().collect())
+    } else {
+        None
+    }
+}
+
+/// Drops the filler in "l i k e  t h i s" or "l-i-k-e t-h-i-s".
+fn join_letters(folded: &str) -> String {
+    let chars: Vec<char> = folded.chars().collect();
+    let letter = |at: Option<usize>| at.and_then(|at| chars.get(at)).is_some_and(|c| c.is_alphanumeric());
+    let lone = |at: usize| letter(Some(at)) && !letter(at.checked_sub(1)) && !letter(Some(at + 1));
+    let between = |at: usize| at > 0 && lone(at - 1) && lone(at + 1);
+    let filler = (0..chars.len()).find(|&at| between(at) && between(at + 2)).map(|at| chars[at]);
+    (0..chars.len()).filter(|&at| !(between(at) && Some(chars[at]) == filler)).map(|at| chars[at]).collect()
+}
+
+fn latin_look_alike(c: char) -> char {
+    if c.is_ascii() {
+        return c;
+    }
+    // Case is already folded, and some letters resemble a Latin one only as capitals.
+    let latin =
+        |c: char| unicode_security::skeleton(c.encode_utf8(&mut [0; 4])).next().filter(char::is_ascii);
+    latin(c).or_else(|| c.to_uppercase().find_map(latin)).map_or(c, |c| c.to_ascii_lowercase())
+}
+
+fn read_leet(word: &str) -> String {
+    if !word.contains(char::is_alphabetic) {
+        return word.to_owned();
+    }
+    let letter = |c| "013457@$".find(c).map_or(c, |at| char::from(b"oieastas"[at]));
+    word.chars().map(letter).collect()
+}
+
+/// The readable texts that `plain` holds as base64, hexadecimal or binary.
+fn decodings(plain: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    for run in plain.split(|c: char| !c.is_ascii_alphanumeric() && !"+/-_".contains(c)) {
+        if run.len() >= SHORTEST_RUN {
+            let engine =
+                if run.contains(['-', '_']) { URL_SAFE_PAD_INDIFFERENT } else { STANDARD_PAD_INDIFFERENT };
+            found.extend(engine.decode(run).ok().and_then(readable));
+        }
+    }
+    for run in plain.split(|c: char| !c.is_ascii_hexdigit() && c != ' ') {
+        if run.len() >= SHORTEST_RUN {
+            // A neighbouring word may end or start with a letter that is also a digit.
+            let groups = run.split(' ').filter(|group| group.len() % 2 == 0);
+            let digits: String = groups.skip_while(|group| !group.contains(char::is_numeric)).collect();
+            let (radix, width) = if digits.bytes().all(|digit| digit <= b'1') { (2, 8) } else { (16, 2) };
+            let byte = |at: usize| u8::from_str_radix(&digits[at * width..][..width], radix).ok();
+            found.extend((0..digits.len() / width).map(byte).collect::<Option<_>>().and_then(readable));
+        }
+    }
+    found
+}
+
+fn readable(bytes: Vec<u8>) -> Option<String> {
+    let printable =
+        |text: &String| text.len() >= 10 && !text.contains(|c: char| c.is_control() && !c.is_whitespace());
+    String::from_utf8(bytes).ok().filter(printable)
+}
