@@ -1,0 +1,81 @@
+//! Compiling components, and the home's secret.
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use quick_cache::sync::Cache;
+use sha2::{Digest as _, Sha256};
+use wasmtime::component::Component;
+use wasmtime::{Config, Engine, Result};
+
+use super::Digest;
+use crate::guard::Origin;
+
+pub(super) static ENGINE: LazyLock<Engine> =
+    LazyLock::new(|| Engine::new(Config::new().consume_fuel(true)).expect("wasmtime supports this platform"));
+
+/// Reloads and learned layers ask for the same few components again and again.
+static COMPILED: LazyLock<Cache<String, Component>> = LazyLock::new(|| Cache::new(256));
+
+/// What all layers of one home have in common.
+#[derive(Clone)]
+pub struct Runtime {
+    keyed: Sha256,
+    cache: Option<PathBuf>,
+}
+
+impl Runtime {
+    /// Fences and fingerprints derive from `secret`. Compiled code is kept in `cache`, which only
+    /// this user may be able to write.
+    pub fn new(secret: &[u8], cache: Option<PathBuf>) -> Self {
+        Self { keyed: Sha256::new_with_prefix(Sha256::digest(secret)), cache }
+    }
+
+    pub(in crate::guard) fn digest(&self, origin: Origin, name: &str, text: &str) -> Digest {
+        let head =
+            self.keyed.clone().chain_update([origin as u8]).chain_update((name.len() as u32).to_le_bytes());
+        head.chain_update(name).chain_update(text).finalize().into()
+    }
+
+    pub(super) fn compile(&self, wasm: &[u8]) -> Result<Component> {
+        let mut engine = DefaultHasher::new();
+        ENGINE.precompile_compatibility_hash().hash(&mut engine);
+        let name = format!("{:x}-{:x}.cwasm", Sha256::digest(wasm), engine.finish());
+        COMPILED.get_or_insert_with(&name, || {
+            let path = self.cache.as_ref().map(|folder| folder.join(&name));
+            if let Some(component) = path.as_deref().and_then(read_compiled) {
+                return Ok(component);
+            }
+            let component = Component::from_binary(&ENGINE, wasm)?;
+            if let Some(Err(error)) = path.map(|path| write_compiled(&path, &component)) {
+                tracing::warn!("compiled code could not be cached: {error}");
+            }
+            Ok(component)
+        })
+    }
+}
+
+/// A cache file is a checksum, then the code. A damaged one is compiled again.
+fn read_compiled(path: &Path) -> Option<Component> {
+    let file = fs::read(path).ok()?;
+    let (checksum, code) = file.split_at_checked(size_of::<Digest>())?;
+    if checksum != &Sha256::digest(code)[..] {
+        return None;
+    }
+    // SAFETY: these are the bytes that `write_compiled` put into a folder private to this user.
+    unsafe { Component::deserialize(&ENGINE, code) }.ok()
+}
+
+fn write_compiled(path: &Path, component: &Component) -> Result<()> {
+    let folder = path.parent().expect("a file in the cache folder");
+    fs::create_dir_all(folder)?;
+    let code = component.serialize()?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(&Sha256::digest(&code))?;
+    file.write_all(&code)?;
+    file.persist(path)?;
+    Ok(())
+}

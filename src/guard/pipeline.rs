@@ -1,0 +1,213 @@
+//! The ordered layers, run over one text. Each sees the original, so order changes cost and never a verdict.
+
+use std::cell::LazyCell;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::host::{Context, Digest, Runtime, Subject, wit};
+use super::verdict::Draft;
+use super::{Action, Finding, Layer, Origin, Screening, Segment, Verdict};
+
+/// How much streamed text is held for a layer that does not say what is settled.
+const UNSETTLED_BYTES: usize = 256;
+/// Several times the largest context window. It also keeps offsets within WASM's 32 bits.
+pub const LONGEST_SEGMENT: usize = 32 << 20;
+
+/// A layer's place in a pipeline.
+#[derive(Clone)]
+pub struct Stage {
+    pub layer: Arc<Layer>,
+    /// Otherwise its findings are only logged.
+    pub enforced: bool,
+    /// The strictest action that it may take.
+    pub ceiling: Action,
+    /// The action when it traps, runs out of fuel or gives a malformed answer.
+    pub on_error: Action,
+}
+
+impl Stage {
+    pub fn new(layer: Arc<Layer>) -> Self {
+        Self { layer, enforced: true, ceiling: Action::Block, on_error: Action::Block }
+    }
+}
+
+/// Cheap to clone, and safe to share. Its calls are synchronous and take CPU in proportion to the text.
+#[derive(Clone)]
+pub struct Guard {
+    pub(super) runtime: Runtime,
+    stages: Vec<Stage>,
+    pub(super) wrappers: Arc<[String]>,
+    exceptions: Arc<HashSet<String>>,
+}
+
+/// One text to judge.
+#[derive(Clone, Copy)]
+pub(super) struct Question<'a> {
+    pub origin: Origin,
+    pub tool: &'a str,
+    pub text: &'a str,
+    pub digest: Digest,
+    pub partial: bool,
+}
+
+impl Guard {
+    pub fn new(runtime: Runtime, stages: Vec<Stage>) -> Self {
+        Self { runtime, stages, wrappers: Arc::default(), exceptions: Arc::default() }
+    }
+
+    /// Treats text inside these tags in a user turn as a tool result.
+    pub fn with_wrappers(self, tags: &[String]) -> Self {
+        Self { wrappers: tags.into(), ..self }
+    }
+
+    /// Drops the findings that have these fingerprints.
+    pub fn with_exceptions(self, fingerprints: impl IntoIterator<Item = String>) -> Self {
+        Self { exceptions: Arc::new(fingerprints.into_iter().collect()), ..self }
+    }
+
+    /// The same guard with other stages, in the order given.
+    pub fn with_stages(&self, stages: Vec<Stage>) -> Self {
+        Self { stages, ..self.clone() }
+    }
+
+    pub fn only(&self, keep: impl Fn(&Stage) -> bool) -> Self {
+        self.with_stages(self.stages.iter().filter(|stage| keep(stage)).cloned().collect())
+    }
+
+    pub fn with(&self, stage: Stage) -> Self {
+        self.with_stages(self.stages.iter().cloned().chain([stage]).collect())
+    }
+
+    pub fn stages(&self) -> &[Stage] {
+        &self.stages
+    }
+
+    pub fn runtime(&self) -> &Runtime {
+        &self.runtime
+    }
+
+    /// Judges model text or a tool call that answers a screened request.
+    pub fn review(&self, request: &Screening, reply: &Segment) -> Verdict {
+        let question = self.question(reply.origin, &reply.tool, &reply.text);
+        self.ask(question, Some(request.context()), |_| true).conclude(&reply.text)
+    }
+
+    /// Judges streamed model text of which more may follow. See [`Verdict::settled`].
+    pub fn review_partial(&self, request: &Screening, text: &str) -> Verdict {
+        let question = Question { partial: true, ..self.question(Origin::ModelText, "", text) };
+        self.ask(question, Some(request.context()), |_| true).conclude(text)
+    }
+
+    /// Judges one text with no conversation around it.
+    pub fn scan(&self, segment: Segment) -> Verdict {
+        self.scan_after(Vec::new(), segment)
+    }
+
+    /// Judges one text as the next in a conversation.
+    pub fn scan_after(&self, mut history: Vec<Segment>, segment: Segment) -> Verdict {
+        if segment.origin.is_reply() {
+            return self.review(&self.screen(history.into()), &segment);
+        }
+        history.push(segment);
+        self.screen(history.into()).verdicts.pop().expect("a verdict for each segment")
+    }
+
+    pub(super) fn question<'a>(&self, origin: Origin, tool: &'a str, text: &'a str) -> Question<'a> {
+        Question { origin, tool, text, digest: self.runtime.digest(origin, tool, text), partial: false }
+    }
+
+    /// Runs the chosen layers in order, until one blocks.
+    pub(super) fn ask(
+        &self,
+        question: Question,
+        context: Option<&Arc<Context>>,
+        chosen: impl Fn(&Layer) -> bool,
+    ) -> Draft {
+        let Question { origin, tool, text, digest, partial } = question;
+        let subject = LazyCell::new(|| Subject::new(origin, tool, text, partial, digest));
+        let mut draft = Draft { settled: text.len(), ..Draft::default() };
+        for stage in &self.stages {
+            let (layer, manifest) = (&stage.layer, stage.layer.manifest());
+            if !manifest.origins.contains(&origin) || !chosen(layer) {
+                continue;
+            }
+            let judgement = if text.len() > LONGEST_SEGMENT {
+                Err(format!("the text is longer than {} MB", LONGEST_SEGMENT >> 20))
+            } else if manifest.is_contextual() || origin.is_reply() {
+                layer.judge(&subject, context.filter(|_| manifest.is_contextual())).map(Arc::new)
+            } else if let Some(remembered) = layer.recall(&digest) {
+                Ok(remembered)
+            } else {
+                layer.judge(&subject, None).map(Arc::new).inspect(|new| layer.remember(digest, new.clone()))
+            };
+            let earlier = draft.findings.len();
+            match judgement {
+                Ok(judgement) => self.record(stage, question, &judgement, &mut draft),
+                Err(reason) => draft.findings.push(failure(stage, text, reason)),
+            }
+            if draft.findings[earlier..].iter().any(|finding| finding.enforces(Action::Block)) {
+                break;
+            }
+        }
+        draft
+    }
+
+    fn record(&self, stage: &Stage, question: Question, judgement: &wit::Judgement, draft: &mut Draft) {
+        let Question { origin, tool, text, .. } = question;
+        let manifest = stage.layer.manifest();
+        // A call passes whole or not at all. And a request is resent every turn, so an edit that
+        // depended on its context would not stay the same.
+        let editable = origin == Origin::ModelText || !(origin.is_reply() || manifest.is_contextual());
+        for found in &judgement.findings {
+            let (start, end) = (found.span.start as usize, found.span.end as usize);
+            let scope = format!("{} {} {tool}", manifest.name, found.rule);
+            let fingerprint = hex::encode(&self.runtime.digest(origin, &scope, &text[start..end])[..12]);
+            if self.exceptions.contains(&fingerprint) {
+                continue;
+            }
+            let action = match found.action {
+                wit::Action::Flag => Action::Flag,
+                wit::Action::Redact if editable => Action::Redact,
+                wit::Action::Redact | wit::Action::Block => Action::Block,
+            };
+            draft.findings.push(Finding {
+                layer: manifest.name.clone(),
+                version: manifest.version,
+                rule: found.rule.clone(),
+                score: found.score,
+                start,
+                end,
+                action: action.min(stage.ceiling),
+                reason: found.reason.clone(),
+                enforced: stage.enforced,
+                error: false,
+                fingerprint,
+            });
+        }
+        if stage.enforced && editable {
+            draft
+                .insertions
+                .extend(judgement.insertions.iter().map(|new| (new.at as usize, new.text.clone())));
+        }
+        if question.partial {
+            let unsettled = || text.floor_char_boundary(text.len().saturating_sub(UNSETTLED_BYTES));
+            draft.settled = draft.settled.min(judgement.settled.map_or_else(unsettled, |at| at as usize));
+        }
+    }
+}
+
+fn failure(stage: &Stage, text: &str, reason: String) -> Finding {
+    Finding {
+        layer: stage.layer.name().into(),
+        version: stage.layer.manifest().version,
+        rule: "layer-error".into(),
+        score: 1.0,
+        start: 0,
+        end: text.len(),
+        action: stage.on_error.min(stage.ceiling),
+        reason,
+        enforced: stage.enforced,
+        error: true,
+        fingerprint: String::new(),
+    }
+}

@@ -1,0 +1,1 @@
+//! Bounded hold-back of streamed model text.

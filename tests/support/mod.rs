@@ -1,0 +1,143 @@
+//! A scratch home, and the real binary to run in it.
+#![allow(dead_code, reason = "each test binary uses its own part")]
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use redan::home::Home;
+use rustix::process::{Pid, Signal, kill_process};
+
+pub const REDAN: &str = env!("CARGO_BIN_EXE_redan");
+
+pub struct Scratch(tempfile::TempDir);
+
+impl Scratch {
+    pub fn new() -> Self {
+        let scratch = Self(tempfile::tempdir().unwrap());
+        // Compiling the layers again for every test would take most of the suite's time.
+        let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled-layers");
+        fs::create_dir_all(&cache).unwrap();
+        std::os::unix::fs::symlink(cache, scratch.path().join("cache")).unwrap();
+        scratch
+    }
+
+    /// With this as its `config/default.yaml`.
+    pub fn with_settings(yaml: &str) -> Self {
+        let scratch = Self::new();
+        scratch.write("config/default.yaml", yaml);
+        scratch
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
+        path
+    }
+
+    pub fn home(&self) -> Home {
+        Home::open(self.path(), true).unwrap()
+    }
+
+    /// `redan --offline ARGS`, in this home.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(REDAN);
+        command.env("REDAN_HOME", self.path()).current_dir(self.path()).arg("--offline").args(args);
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Ran {
+        self.run_with_input(args, "")
+    }
+
+    pub fn run_with_input(&self, args: &[&str], input: impl AsRef<[u8]>) -> Ran {
+        let mut command = self.command(args);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref().to_vec());
+        std::thread::spawn(move || stdin.write_all(&input));
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Ran { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    /// What a command that must succeed prints under `--json`.
+    #[track_caller]
+    pub fn json(&self, args: &[&str]) -> serde_json::Value {
+        self.run(&[&["--json"], args].concat()).exits(0).json()
+    }
+
+    /// Starts a command that goes on running, such as `daemon` or `serve`.
+    pub fn spawn(&self, args: &[&str]) -> Service {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let child = self.command(args).stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.reopen().unwrap()).spawn();
+        Service { child: child.unwrap(), log }
+    }
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+}
+
+/// Killed when dropped.
+pub struct Service {
+    pub child: Child,
+    log: tempfile::NamedTempFile,
+}
+
+impl Service {
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.log.path()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn wait_for_log(&self, text: &str) {
+        assert!(eventually(|| self.log().contains(text)), "{text:?} is not in the log:\n{}", self.log());
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}
+
+/// Whether `condition` comes true before a patient observer would give up.
+#[must_use]
+pub fn eventually(mut condition: impl FnMut() -> bool) -> bool {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !condition() {
+        if Instant::now() > deadline {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    true
+}
