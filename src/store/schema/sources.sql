@@ -1,0 +1,4 @@
+CREATE TABLE sources (
+    name  TEXT PRIMARY KEY,
+    state TEXT NOT NULL -- JSON
+);
