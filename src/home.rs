@@ -24,6 +24,8 @@ pub struct Home {
     pub store: Arc<Store>,
     /// Make no connection beyond loopback and the Docker socket.
     pub offline: bool,
+    /// The `redan` binary, which victims run. By default, this program.
+    pub executable: PathBuf,
 }
 
 impl Home {
@@ -42,14 +44,14 @@ impl Home {
         create_private(&root)
             .map_err(|error| BadInput(format!("{} cannot be a home: {error}", root.display())))?;
         let store = Store::open(&root.join("redan.db"))?;
-        Self::read(root, Arc::new(store), offline)
+        Self::read(root, Arc::new(store), offline, std::env::current_exe()?)
     }
 
     pub fn reload(&self) -> Result<Self> {
-        Self::read(self.root.clone(), self.store.clone(), self.offline)
+        Self::read(self.root.clone(), self.store.clone(), self.offline, self.executable.clone())
     }
 
-    fn read(root: PathBuf, store: Arc<Store>, offline: bool) -> Result<Self> {
+    fn read(root: PathBuf, store: Arc<Store>, offline: bool, executable: PathBuf) -> Result<Self> {
         let folder = root.join("config");
         Ok(Self {
             config: config::SETTINGS.load(&folder)?,
@@ -58,6 +60,7 @@ impl Home {
             root,
             store,
             offline,
+            executable,
         })
     }
 

@@ -43,7 +43,9 @@ impl Scratch {
     }
 
     pub fn home(&self) -> Home {
-        Home::open(self.path(), true).unwrap()
+        let mut home = Home::open(self.path(), true).unwrap();
+        home.executable = REDAN.into();
+        home
     }
 
     /// `redan --offline ARGS`, in this home.
