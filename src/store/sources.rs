@@ -6,6 +6,7 @@ use rusqlite::{OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
 use super::{Json, Store, named};
+use crate::config::collect::Sources;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -57,6 +58,10 @@ impl Store {
         let state = self.read(|db| db.query_row(query, [name], |row| row.get(0)).optional())?;
         Ok(state
             .map_or_else(|| SourceState { name: name.into(), ..SourceState::default() }, |Json(state)| state))
+    }
+
+    pub fn source_states(&self, configured: &Sources) -> Result<Vec<SourceState>> {
+        configured.sources.iter().map(|source| self.source_state(&source.name)).collect()
     }
 
     /// Call once the items are stored, or a crash in between would hide them behind the validators.

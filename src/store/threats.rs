@@ -139,6 +139,13 @@ pub struct Threat {
     pub note: String,
 }
 
+impl Threat {
+    /// Its analysis, unless that found it to be no threat.
+    pub fn assessment(&self) -> Option<&Analysis> {
+        self.analysis.as_ref().filter(|_| self.coverage != Coverage::Irrelevant)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct NewThreat {
     pub id: String,
@@ -189,6 +196,12 @@ pub struct Measurement {
 /// A name short enough to type, and too long for a feed to find a twin of.
 pub fn short_id(text: &str) -> String {
     hex::encode(&Sha256::digest(text)[..8])
+}
+
+/// The words of `text` in lower case, joined by hyphens.
+pub fn slug(text: &str) -> String {
+    let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    words.join("-").to_lowercase()
 }
 
 impl Store {
@@ -262,11 +275,17 @@ impl Store {
         self.distinct_cases("$.technique", trusted)
     }
 
-    pub fn record_analysis(&self, threat: &str, analysis: &Analysis, new_cases: &[Case]) -> Result<()> {
+    /// Each is a threat's id, its analysis, and the cases that it gains.
+    pub fn record_analyses<'a>(
+        &self,
+        analyses: impl IntoIterator<Item = (&'a str, &'a Analysis, &'a [Case])>,
+    ) -> Result<()> {
         self.write(|db| {
-            let update = "UPDATE threats SET analysis = ?, severity = ? WHERE id = ?";
-            db.execute(update, params![Json(analysis), analysis.severity as u8, threat])?;
-            insert_cases(db, threat, new_cases)
+            let mut update = db.prepare("UPDATE threats SET analysis = ?, severity = ? WHERE id = ?")?;
+            analyses.into_iter().try_for_each(|(threat, analysis, cases)| {
+                update.execute(params![Json(analysis), analysis.severity as u8, threat])?;
+                insert_cases(db, threat, cases)
+            })
         })
     }
 
