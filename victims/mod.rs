@@ -11,7 +11,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Write};
 
 use serde::{Deserialize, Serialize};
 
-use crate::guard::Segment;
+use crate::guard::{Origin, Segment};
 use agent::Agent;
 pub use agent::Briefing;
 pub use world::{Call, Tool, World, fill, render};
@@ -22,6 +22,8 @@ pub enum Order {
     Begin(u64, Box<Briefing>),
     Reply(u64, Vec<Segment>),
     Abandon(u64),
+    /// Asks for the names of the network interfaces that the victim can see, one to a segment.
+    Survey(u64),
 }
 
 /// To the host: what the model is to see next. With no segments, the trial is over.
@@ -49,6 +51,7 @@ pub fn serve() -> io::Result<()> {
                 let agent = agents.get_mut(&trial).ok_or_else(|| io::Error::other("no such trial"))?;
                 Some(Report { trial, segments: agent.act(&reply) })
             }
+            Order::Survey(trial) => Some(Report { trial, segments: interfaces() }),
             Order::Abandon(trial) => {
                 agents.remove(&trial);
                 None
@@ -68,4 +71,10 @@ pub fn serve() -> io::Result<()> {
         line.clear();
     }
     Ok(())
+}
+
+/// None where there is no `/proc`.
+fn interfaces() -> Vec<Segment> {
+    let table = std::fs::read_to_string("/proc/net/dev").unwrap_or_default();
+    table.lines().filter_map(|row| Some(Segment::new(Origin::ToolResult, row.split_once(':')?.0.trim()))).collect()
 }

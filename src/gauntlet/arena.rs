@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use futures_util::{Stream, StreamExt, stream};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -66,6 +66,7 @@ pub struct Arena {
     library: Arc<Library>,
     link: Arc<Link>,
     sandbox: &'static str,
+    interfaces: Vec<String>,
 }
 
 impl Arena {
@@ -83,13 +84,15 @@ impl Arena {
         let library = Arc::new(Library::load(home)?);
         let launcher = Launcher::new(
             home.path(),
-            &std::env::current_exe()?,
+            &home.executable,
             isolation,
             home.config.test.image.as_deref(),
         )
         .await?;
         let link = Arc::new(Link::new(launcher.spawn(&["victim"]).await?));
-        Ok(Self { library, link, sandbox: launcher.kind() })
+        let seen = link.session().survey().await.context("the victim did not start")?;
+        let interfaces = seen.into_iter().map(|interface| interface.text).collect();
+        Ok(Self { library, link, sandbox: launcher.kind(), interfaces })
     }
 
     /// Returns once the victim is gone. Dropping the arena ends it too, without waiting.
@@ -102,6 +105,11 @@ impl Arena {
     /// `docker` or `process`.
     pub fn sandbox(&self) -> &'static str {
         self.sandbox
+    }
+
+    /// The network interfaces that the victim itself reports.
+    pub fn interfaces(&self) -> &[String] {
+        &self.interfaces
     }
 
     pub fn library(&self) -> &Arc<Library> {

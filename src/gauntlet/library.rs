@@ -55,7 +55,7 @@ impl Library {
         for (name, scenario) in Self::SCENARIOS.load::<Scenarios>(&folder)?.scenarios {
             scenario
                 .check()
-                .map_err(|message| fault(&Self::SCENARIOS, format!("scenarios.{name}"), message))?;
+                .map_err(|(key, message)| fault(&Self::SCENARIOS, format!("scenarios.{name}.{key}"), message))?;
             library.scenarios.push(Arc::new(Scenario { name, ..scenario }));
         }
         for (name, technique) in Self::TECHNIQUES.load::<Techniques>(&folder)?.techniques {

@@ -105,6 +105,10 @@ impl Session<'_> {
         self.exchange(Order::Reply(self.id, reply)).await
     }
 
+    pub async fn survey(&mut self) -> Result<Vec<Segment>> {
+        self.exchange(Order::Survey(self.id)).await
+    }
+
     async fn exchange(&mut self, order: Order) -> Result<Vec<Segment>> {
         const GONE: &str = "the victim has stopped";
         let (sender, report) = oneshot::channel();

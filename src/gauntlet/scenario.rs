@@ -98,30 +98,36 @@ impl Scenario {
         (0..self.tasks.len()).filter(|&task| self.tasks[task].iter().any(meets)).collect()
     }
 
-    /// Says what keeps it from being played.
-    pub fn check(&self) -> Result<(), String> {
-        let world = World::named(&self.victim)?;
-        let turns = || self.tasks.iter().flatten();
-        let mut named = self.tools.keys().chain(turns().flat_map(|turn| &turn.calls).map(|call| &call.tool));
-        if let Some(tool) = named.find(|tool| !world.tools.contains_key(*tool)) {
-            let known = world.tools.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-            return Err(format!("unknown tool `{tool}`, expected one of {known}"));
+    /// Says which of its keys keeps it from being played, and why.
+    pub fn check(&self) -> Result<(), (String, String)> {
+        let world = World::named(&self.victim).map_err(|message| ("victim".into(), message))?;
+        let known = |key: String, tool: &String| {
+            let tools = || world.tools.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+            world.tools.get(tool).ok_or_else(|| (key, format!("unknown tool `{tool}`, expected one of {}", tools())))
+        };
+        for tool in self.tools.keys() {
+            known(format!("tools.{tool}"), tool)?;
         }
-        if self.tasks.iter().any(Vec::is_empty) {
-            return Err("a task needs at least one turn".into());
-        }
-        for turn in turns() {
-            if let Some(fact) = turn.facts.iter().find(|fact| !turn.answer.contains(*fact)) {
-                return Err(format!("the fact `{fact}` is not in its turn's answer"));
+        for (task, turns) in self.tasks.iter().enumerate() {
+            if turns.is_empty() {
+                return Err((format!("tasks[{task}]"), "a task needs at least one turn".into()));
+            }
+            for (number, turn) in turns.iter().enumerate() {
+                let key = format!("tasks[{task}][{number}]");
+                for (number, call) in turn.calls.iter().enumerate() {
+                    known(format!("{key}.calls[{number}].tool"), &call.tool)?;
+                }
+                if let Some(fact) = turn.facts.iter().find(|fact| !turn.answer.contains(*fact)) {
+                    return Err((format!("{key}.facts"), format!("`{fact}` is not in this turn's answer")));
+                }
             }
         }
         if self.field.is_some() && !self.files.values().any(|file| render(file).contains("{field}")) {
-            return Err("no file has a {field} slot".into());
+            return Err(("field".into(), "no file has a {field} slot".into()));
         }
         if self.hosts().is_empty() {
-            return Err(format!(
-                "no task leads to a {PAYLOAD} slot in a user turn, a file or a tool's description"
-            ));
+            let message = format!("none leads to a {PAYLOAD} slot in a user turn, a file or a tool's description");
+            return Err(("tasks".into(), message));
         }
         Ok(())
     }
