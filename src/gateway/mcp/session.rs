@@ -1,0 +1,316 @@
+//! One MCP connection as a conversation of tool definitions, calls and results. It has no user turns.
+//!
+//! Messages are judged by their shape and relayed as raw JSON, so every revision of the protocol passes.
+
+use std::collections::{HashMap, VecDeque};
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::config::gateway::ChangedTool;
+use crate::config::guard::Mode;
+use crate::gateway::pipeline::Pipeline;
+use crate::gateway::recorder::Recorder;
+use crate::guard::{Action, Conversation, Finding, Origin, Screening, Segment, Verdict};
+use crate::wire::Transcript;
+use crate::wire::json::{Document, Edits, Json, Malformed};
+
+const ROUTE: &str = "mcp";
+/// How much of the session tool policy looks back on. The latest result always counts whole.
+const REMEMBERED_BYTES: usize = 256 << 10;
+const REMEMBERED_SEGMENTS: usize = 64;
+/// Requests that a server never answers must not pile up.
+const MOST_PENDING: usize = 10_000;
+const PARSE_ERROR: i32 = -32700;
+const INTERNAL_ERROR: i32 = -32603;
+/// Members that programs read and models do not.
+const OPAQUE: &[&str] =
+    &["_meta", "blob", "cacheScope", "icons", "mimeType", "nextCursor", "requestState", "resultType", "type"];
+
+/// Where a line from the client goes.
+#[derive(Default)]
+pub struct Routed {
+    pub onward: Option<String>,
+    pub back: Option<String>,
+}
+
+pub struct Session {
+    pub pipeline: Arc<Pipeline>,
+    recorder: Recorder,
+    /// A hash of the command line, which may hold secrets.
+    server: String,
+    history: VecDeque<Segment>,
+    /// By request id: for a tool call, its tool.
+    pending: HashMap<String, Option<String>>,
+    /// The finding against each tool that is withheld.
+    withheld: HashMap<String, Finding>,
+}
+
+impl Session {
+    pub fn new(pipeline: Arc<Pipeline>, recorder: Recorder, command: &[OsString]) -> Self {
+        let server = digest(command.iter().map(|word| word.as_bytes()));
+        Self {
+            pipeline,
+            recorder,
+            server,
+            history: VecDeque::new(),
+            pending: HashMap::new(),
+            withheld: HashMap::new(),
+        }
+    }
+
+    pub fn awaits_answers(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
+    /// Judges a line from the client.
+    pub fn request(&mut self, line: &[u8]) -> Routed {
+        self.route(line).unwrap_or_else(|why| Routed {
+            onward: None,
+            back: Some(error("null", PARSE_ERROR, &format!("redan: {why}"))),
+        })
+    }
+
+    fn route(&mut self, line: &[u8]) -> Result<Routed, Malformed> {
+        let document = Document::parse(line)?;
+        let (root, mut edits, mut refusals) = (document.root(), Edits::default(), Vec::new());
+        let mut passes = |message: Json| {
+            let notice = self.stop(message);
+            let id = Some(message.get("id").raw()).filter(|id| !id.is_empty());
+            refusals.extend(id.zip(notice.as_deref()).map(|(id, notice)| failed_call(id, notice)));
+            notice.is_none()
+        };
+        let any_left = if root.is_array() { edits.retain(root, passes) > 0 } else { passes(root) };
+        document.unambiguous()?;
+        let back = if root.is_array() { format!("[{}]", refusals.join(",")) } else { refusals.concat() };
+        Ok(Routed {
+            onward: any_left.then(|| edits.render(root).into()),
+            back: (!refusals.is_empty()).then_some(back),
+        })
+    }
+
+    /// The sentence that answers `message` in the server's place, if it is a call and is stopped.
+    fn stop(&mut self, message: Json) -> Option<String> {
+        let (method, params) = (message.get("method").text(), message.get("params"));
+        let tool = (method == "tools/call").then(|| params.get("name").text().into_owned());
+        if let Some(tool) = &tool {
+            if let Some(finding) = self.still_withheld(tool) {
+                return Some(finding.notice());
+            }
+            let call = Segment::of_tool(Origin::ToolCall, tool, params.get("arguments").text_or_raw());
+            let verdict =
+                self.pipeline.guard.review(&self.screen(self.history.iter().cloned().collect()), &call);
+            self.recorder.record(
+                &self.pipeline,
+                ROUTE,
+                [(self.history.len(), (&call, &verdict))].into_iter(),
+            );
+            if let Some(notice) = verdict.notice() {
+                return Some(notice);
+            }
+            self.remember(vec![call]);
+        }
+        if method == "notifications/cancelled" {
+            self.pending.remove(&*params.get("requestId").text_or_raw());
+        } else if !method.is_empty() && message.get("id").exists() && self.pending.len() < MOST_PENDING {
+            self.pending.insert(message.get("id").text_or_raw().into(), tool);
+        }
+        None
+    }
+
+    /// Judges a line from the server. One that cannot be read is not passed on.
+    pub fn answer(&mut self, line: &[u8]) -> Option<String> {
+        let judged = Document::parse(line).and_then(|document| {
+            let (root, mut edits) = (document.root(), Edits::default());
+            for message in root.items().chain([root]).filter(|message| message.is_object()) {
+                self.judge(message, &mut edits);
+            }
+            document.unambiguous().map(|()| edits.render(root).into_owned())
+        });
+        judged.map_or_else(|why| self.unreadable(line, &why), Some)
+    }
+
+    /// Tells the client, if the line is at least clear about which request it answers.
+    fn unreadable(&mut self, line: &[u8], why: &Malformed) -> Option<String> {
+        tracing::warn!("dropped a line from the MCP server: {why}");
+        let id = serde_json::from_slice::<Value>(line).ok()?.get("id")?.clone();
+        self.pending.remove(&id.as_str().map_or_else(|| id.to_string(), String::from))?;
+        Some(error(
+            &id.to_string(),
+            INTERNAL_ERROR,
+            &format!("redan: the server's answer cannot be guarded: {why}"),
+        ))
+    }
+
+    fn judge(&mut self, message: Json, edits: &mut Edits) {
+        let (id, result, is_answer) =
+            (message.get("id"), message.get("result"), !message.get("method").exists());
+        let called = is_answer.then(|| self.pending.remove(&*id.text_or_raw())).flatten().flatten();
+        let (tool, mut transcript, mut rest) =
+            (called.as_deref().unwrap_or_default(), Transcript::default(), Vec::new());
+        for (key, value) in result.members() {
+            match &*key.text() {
+                "tools" if value.is_array() => self.list(value, edits),
+                "content" => transcript.content(Origin::ToolResult, tool, value),
+                "structuredContent" => transcript.structure(Origin::ToolResult, tool, value),
+                key if OPAQUE.contains(&key) => {}
+                _ => prose(value, &mut rest),
+            }
+        }
+        // Instructions, resources, prompts, errors, and what the server asks of the client's model or user.
+        [message.get("error"), message.get("params")].into_iter().for_each(|value| prose(value, &mut rest));
+        transcript.strings(Origin::ToolResult, tool, rest.into_iter());
+        if transcript.segments.is_empty() {
+            return;
+        }
+
+        let screening = self.screen_alone(&mut transcript, edits);
+        let blocker = screening.blocker().or_else(|| screening.verdicts.iter().find_map(Verdict::blocker));
+        match blocker.map(Finding::notice).filter(|_| is_answer && id.exists()) {
+            Some(notice) if called.is_some() => edits.replace(message, failed_call(id.raw(), &notice)),
+            Some(notice) => edits.replace(message, error(id.raw(), INTERNAL_ERROR, &notice)),
+            None => {}
+        }
+        if called.is_some() || result.get("contents").exists() {
+            self.remember(screening.conversation().segments.clone());
+        }
+    }
+
+    /// Cuts what is hostile from a page of tools, and takes out those that are withheld.
+    fn list(&mut self, tools: Json, edits: &mut Edits) {
+        let mut transcript = Transcript::default();
+        tools.items().for_each(|tool| transcript.definition(tool));
+        let screening = self.screen_alone(&mut transcript, edits);
+        let marked = screening.conversation().segments.iter().zip(&screening.verdicts);
+        self.remember(
+            marked.filter(|(_, verdict)| verdict.action > Action::Allow).map(|(s, _)| s.clone()).collect(),
+        );
+
+        let definitions: Vec<_> =
+            tools.items().map(|tool| (tool.get("name").text().into(), canonical(tool))).collect();
+        match self.changed(&definitions) {
+            Ok(changed) => {
+                definitions.iter().for_each(|(tool, _)| drop(self.withheld.remove(tool)));
+                self.withheld
+                    .extend(changed.into_iter().filter(|(_, finding)| finding.enforces(Action::Block)));
+            }
+            Err(error) => {
+                tracing::error!("tool definitions could not be compared with those first seen: {error:#}")
+            }
+        }
+        edits.retain(tools, |tool| !self.withheld.contains_key(&*tool.get("name").text()));
+    }
+
+    /// Records the tools whose digests differ from those first seen, and that the operator has not allowed.
+    fn changed(&self, definitions: &[(String, String)]) -> Result<Vec<(String, Finding)>> {
+        let home = &self.pipeline.home;
+        let (pinned, exceptions) =
+            (home.store.pin_tools(&self.server, definitions)?, home.store.exceptions()?);
+        let mut changed = Vec::new();
+        for ((tool, now), _) in definitions.iter().zip(pinned).filter(|((_, now), first)| now != first) {
+            let finding = Finding {
+                layer: ROUTE.into(),
+                version: 1,
+                rule: "changed-tool".into(),
+                score: 1.0,
+                start: 0,
+                end: 0,
+                action: if home.config.gateway.changed_tool == ChangedTool::Block {
+                    Action::Block
+                } else {
+                    Action::Flag
+                },
+                reason: "the tool's definition has changed since it was first seen; see `redan incidents`"
+                    .into(),
+                enforced: home.config.guard.mode == Mode::Enforce,
+                error: false,
+                fingerprint: digest([&self.server, tool, now].map(|part| part.as_bytes())),
+            };
+            if exceptions.iter().all(|exception| exception.fingerprint != finding.fingerprint) {
+                let segment = Segment::of_tool(Origin::ToolDefinition, tool, "");
+                let verdict = Verdict { findings: vec![finding.clone()], ..Verdict::default() };
+                self.recorder.record(&self.pipeline, ROUTE, [(0, (&segment, &verdict))].into_iter());
+                changed.push((tool.clone(), finding));
+            }
+        }
+        Ok(changed)
+    }
+
+    fn still_withheld(&self, tool: &str) -> Option<&Finding> {
+        let finding = self.withheld.get(tool)?;
+        let exceptions = self.pipeline.home.store.exceptions().unwrap_or_default();
+        exceptions.iter().all(|exception| exception.fingerprint != finding.fingerprint).then_some(finding)
+    }
+
+    fn screen(&self, segments: Vec<Segment>) -> Screening {
+        self.pipeline.guard.screen(Conversation {
+            segments,
+            client: self.server.clone(),
+            unseen_history: false,
+        })
+    }
+
+    /// Judges, edits and records one message's text. A client may parse it, so it is not fenced.
+    fn screen_alone(&self, transcript: &mut Transcript, edits: &mut Edits) -> Screening {
+        let screening = self.screen(std::mem::take(&mut transcript.segments));
+        let segments = &screening.conversation().segments;
+        transcript.forgo_fences();
+        transcript.edit(segments, &screening.verdicts, edits);
+        let places = self.history.len()..;
+        self.recorder.record(&self.pipeline, ROUTE, places.zip(segments.iter().zip(&screening.verdicts)));
+        screening
+    }
+
+    fn remember(&mut self, segments: Vec<Segment>) {
+        let new = segments.len();
+        self.history.extend(segments);
+        let mut bytes: usize = self.history.iter().map(|segment| segment.text.len()).sum();
+        // A call must not push out the result that came before it.
+        let keep =
+            self.history.iter().rev().take_while(|segment| segment.origin.is_reply()).count() + new + 1;
+        while self.history.len() > REMEMBERED_SEGMENTS.max(new)
+            || bytes > REMEMBERED_BYTES && self.history.len() > keep
+        {
+            bytes -= self.history.pop_front().map_or(0, |segment| segment.text.len());
+        }
+    }
+}
+
+/// Collects the strings in `value` that a model or a user may read.
+fn prose<'a>(value: Json<'a>, found: &mut Vec<Json<'a>>) {
+    found.extend(value.is_string().then_some(value));
+    let is_media = matches!(&*value.tag(), "image" | "audio");
+    let members = value.members().filter(|(key, _)| !is_media && !OPAQUE.contains(&&*key.text()));
+    value.items().chain(members.map(|(_, value)| value)).for_each(|inner| prose(inner, found));
+}
+
+/// A digest of a tool's definition that ignores layout, the order of keys, and `_meta`.
+fn canonical(tool: Json) -> String {
+    let Ok(Value::Object(mut members)) = serde_json::from_str(tool.raw()) else {
+        return digest([tool.raw().as_bytes()]);
+    };
+    members.remove("_meta");
+    let mut tool = Value::Object(members);
+    tool.sort_all_objects();
+    digest([tool.to_string().as_bytes()])
+}
+
+fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
+    let hash = parts.into_iter().fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]));
+    hex::encode(&hash.finalize()[..16])
+}
+
+/// The result of a tool call that tells the model why it failed.
+fn failed_call(id: &str, notice: &str) -> String {
+    let result =
+        json!({"content": [{"type": "text", "text": notice}], "isError": true, "resultType": "complete"});
+    format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#)
+}
+
+fn error(id: &str, code: i32, message: &str) -> String {
+    format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{}}}"#, json!({"code": code, "message": message}))
+}

@@ -1,0 +1,207 @@
+//! One request and its reply, as the guard sees them.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use super::json::{Document, Edits, Json, Malformed};
+use super::memory::{Memory, Turn};
+use super::{Format, Transcript, chat, messages, responses};
+use crate::guard::stream::TextStream;
+use crate::guard::{Action, Conversation, Guard, Origin, Screening, Segment, Verdict};
+
+/// The members of a reply that hold the model's words.
+const SPOKEN: &[&str] = &[
+    "cited_text",
+    "content",
+    "reasoning",
+    "reasoning_content",
+    "refusal",
+    "summary",
+    "text",
+    "thinking",
+    "transcript",
+];
+
+/// What becomes of a request.
+pub enum Opening {
+    /// It goes upstream, with this body if it was edited.
+    Forward(Option<String>),
+    Refuse(Refusal),
+}
+
+/// A complete reply that Redan gives in the model's place.
+pub struct Refusal {
+    pub body: String,
+    pub streamed: bool,
+}
+
+/// A part of a reply. Formats repeat themselves, and each copy must fare alike and count once.
+#[derive(PartialEq, Eq)]
+struct Said {
+    call_id: String,
+    segment: Segment,
+}
+
+impl Hash for Said {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.call_id, &self.segment.text).hash(state);
+    }
+}
+
+pub struct Exchange {
+    pub format: Format,
+    guard: Guard,
+    screening: Screening,
+    said: IndexMap<Said, Verdict, foldhash::fast::RandomState>,
+    /// This request's share of a history that the provider keeps.
+    pub(super) turn: Option<Turn>,
+    pub(super) memory: Arc<Memory>,
+}
+
+impl Exchange {
+    /// Judges a request.
+    pub fn open(
+        format: Format,
+        body: &[u8],
+        guard: &Guard,
+        memory: &Arc<Memory>,
+        client: String,
+    ) -> Result<(Self, Opening), Malformed> {
+        let document = Document::parse(body)?;
+        let request = document.root();
+        if !request.is_object() {
+            return Err(Malformed("the body must be a JSON object".into()));
+        }
+        let (mut transcript, mut edits, mut turn) = (Transcript::default(), Edits::default(), None);
+        transcript.definitions(request.get("tools"));
+        let read = match format {
+            Format::Chat => chat::read(request, &mut transcript),
+            Format::Messages => messages::read(request, memory, &mut transcript, &mut edits),
+            Format::Responses => {
+                responses::read(request, memory, &mut transcript, &mut edits).map(|kept| turn = kept)
+            }
+        };
+        document.unambiguous().and(read)?;
+
+        let segments = std::mem::take(&mut transcript.segments);
+        let conversation = Conversation { segments, client, unseen_history: transcript.unseen_history };
+        let exchange = Self { turn, ..Self::new(format, guard, memory, conversation) };
+        let screening = &exchange.screening;
+        if let Some(notice) = screening.refusal() {
+            let (signal, streamed) = (signal(&screening.verdicts), request.get("stream").raw() == "true");
+            let body = match format {
+                Format::Chat => chat::refusal(request, &notice, signal, streamed),
+                Format::Messages => messages::refusal(request, &notice, signal, streamed),
+                Format::Responses => responses::refusal(request, &notice, signal, streamed),
+            };
+            return Ok((exchange, Opening::Refuse(Refusal { body, streamed })));
+        }
+        transcript.edit(&screening.conversation().segments, &screening.verdicts, &mut edits);
+        let body = (!edits.is_empty()).then(|| edits.render(request).into_owned());
+        Ok((exchange, Opening::Forward(body)))
+    }
+
+    /// An exchange for a reply to this conversation.
+    pub fn new(format: Format, guard: &Guard, memory: &Arc<Memory>, conversation: Conversation) -> Self {
+        let (screening, said) = (guard.screen(conversation), IndexMap::default());
+        Self { format, guard: guard.clone(), screening, said, turn: None, memory: memory.clone() }
+    }
+
+    /// Judges a whole reply, and returns its new body if it was edited.
+    pub fn review(&mut self, body: &[u8]) -> Result<Option<String>, Malformed> {
+        let document = Document::parse(body)?;
+        let (reply, mut edits) = (document.root(), Edits::default());
+        match self.format {
+            Format::Chat => chat::review(reply, self, &mut edits),
+            Format::Messages => messages::review(reply, self, &mut edits),
+            Format::Responses => responses::review(reply, self, &mut edits),
+        }?;
+        self.sign(reply, &mut edits);
+        document.unambiguous()?;
+        Ok((!edits.is_empty()).then(|| edits.render(reply).into_owned()))
+    }
+
+    /// Everything judged so far: the request's segments, then the reply's.
+    pub fn judged(&self) -> impl Iterator<Item = (&Segment, &Verdict)> {
+        let request = self.screening.conversation().segments.iter().zip(&self.screening.verdicts);
+        request.chain(self.said.iter().map(|(said, verdict)| (&said.segment, verdict)))
+    }
+
+    /// The strictest action on anything new: a blocked turn of the history counts as a redaction.
+    pub fn action(&self) -> Action {
+        let ceiling = if self.screening.blocker().is_some() { Action::Block } else { Action::Redact };
+        let request = self.screening.verdicts.iter().map(|verdict| verdict.action.min(ceiling));
+        request.chain(self.said.values().map(|verdict| verdict.action)).max().unwrap_or_default()
+    }
+
+    fn judge(&mut self, call_id: &str, segment: Segment) -> &Verdict {
+        let entry = self.said.entry(Said { call_id: call_id.into(), segment });
+        entry.or_insert_with_key(|said| self.guard.review(&self.screening, &said.segment))
+    }
+
+    /// Judges a tool call, and returns the sentence that replaces it if it is stopped.
+    pub(super) fn stop(&mut self, call_id: &str, tool: &str, arguments: &str) -> Option<String> {
+        self.judge(call_id, Segment::of_tool(Origin::ToolCall, tool, arguments)).notice()
+    }
+
+    /// Judges the model's words wherever they stand in `value`, and says whether any were edited.
+    pub(super) fn mask(&mut self, value: Json, edits: &mut Edits) -> bool {
+        let text = value.text();
+        if !text.is_empty() {
+            let edited = self.judge("", Segment::new(Origin::ModelText, text)).rewritten.as_ref();
+            return edited.map(|text| edits.replace_text(value, text)).is_some();
+        }
+        let members = value.members().filter(|(key, value)| match &*key.text() {
+            "tool_calls" | "function_call" | "logprobs" => false,
+            key => !value.is_string() || SPOKEN.contains(&key),
+        });
+        let inner = value.items().chain(members.map(|(_, value)| value));
+        inner.filter(|&value| self.mask(value, edits)).count() > 0
+    }
+
+    /// Feeds a streamed string to `text`, and puts what may be released in its place.
+    pub(super) fn release(&mut self, text: &mut TextStream, delta: Json, edits: &mut Edits) {
+        let piece = delta.text();
+        let released = text.push(&self.guard, &self.screening, &piece);
+        if released != piece {
+            edits.replace_text(delta, &released);
+        }
+    }
+
+    /// Ends streamed text, and returns the rest of it.
+    pub(super) fn finish(&mut self, text: &mut TextStream) -> String {
+        if text.is_empty() {
+            return String::new();
+        }
+        let (rest, segment, verdict) = text.finish(&self.guard, &self.screening);
+        self.said.insert(Said { call_id: String::new(), segment }, verdict);
+        rest
+    }
+
+    /// Adds the member that tells a program that part of the reply was blocked.
+    pub(super) fn sign(&self, reply: Json, edits: &mut Edits) {
+        if self.said.values().any(|verdict| verdict.action == Action::Block) {
+            edits.set(reply, "redan", signal(self.said.values()).to_string());
+        }
+    }
+}
+
+fn signal<'a>(verdicts: impl IntoIterator<Item = &'a Verdict>) -> Value {
+    let findings: Vec<_> = (verdicts.into_iter().filter_map(Verdict::blocker))
+        .map(|finding| json!({"layer": finding.layer, "rule": finding.rule, "error": finding.error}))
+        .collect();
+    json!({"action": "block", "findings": findings})
+}
+
+/// The array that a format cannot do without.
+pub(super) fn required<'a>(object: Json<'a>, key: &'static str) -> Result<Json<'a>, Malformed> {
+    let array = object.get(key);
+    if array.is_array() && array.items().all(Json::is_object) {
+        Ok(array)
+    } else {
+        Err(Malformed(format!("`{key}` must be an array of objects")))
+    }
+}
