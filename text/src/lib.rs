@@ -5,9 +5,12 @@ mod decode;
 mod features;
 mod normalise;
 mod split;
+mod tokens;
 
 use std::ops::Range;
 use std::sync::OnceLock;
+
+pub use tokens::Vocabulary;
 
 /// What separates a piece from the one before it, from the weakest break to the strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,4 +68,9 @@ impl Analysis {
     pub fn features(&self, piece_index: usize) -> &[u32] {
         self.features.get_or_init(|| features::Features::of(&self.pieces)).get(piece_index)
     }
+}
+
+/// The spelling that pieces have, for a word or phrase that is to be found in them.
+pub fn normalise(text: &str) -> String {
+    normalise::squeeze(normalise::fold(text).0)
 }

@@ -1,0 +1,145 @@
+//! Cuts normalised text into the entries of the network's vocabulary, longest match first.
+
+/// In bytes. No entry is longer.
+const LONGEST_ENTRY: usize = 30;
+/// The rest of a longer word is noise, such as an identifier.
+const TOKENS_PER_WORD: usize = 5;
+const ID_BITS: u32 = 18;
+const ID_MASK: u32 = (1 << ID_BITS) - 1;
+
+/// The vocabulary's first lines.
+pub const EDGE: u32 = 0;
+const UNKNOWN: u32 = 1;
+const NUMBER: u32 = 2;
+const CODE: u32 = 3;
+
+/// Hash seeds for entries that start a word, and for those, written `##ing`, that go on with one.
+const START: u64 = 0x243f_6a88_85a3_08d3;
+const INSIDE: u64 = 0x1319_8a2e_0370_7344;
+
+pub struct Vocabulary {
+    /// Open addressing. A slot holds a fingerprint above an id, or zero; the entries are not kept.
+    slots: Vec<u32>,
+}
+
+impl Vocabulary {
+    /// `entries` has one per line, commonest first.
+    pub fn new(entries: &str) -> Self {
+        let mut slots = vec![0; 2 << ID_BITS];
+        for (entry, id) in entries.lines().zip(0..=ID_MASK).skip(CODE as usize + 1) {
+            let (seed, entry) = entry.strip_prefix("##").map_or((START, entry), |entry| (INSIDE, entry));
+            let (mut slot, fingerprint) = locate(entry.bytes().fold(seed, extend));
+            while slots[slot] != 0 {
+                slot = (slot + 1) % slots.len();
+            }
+            slots[slot] = fingerprint | id;
+        }
+        Self { slots }
+    }
+
+    /// Appends the tokens of normalised text.
+    pub fn tokenise(&self, text: &str, tokens: &mut Vec<u32>) {
+        let bytes = text.as_bytes();
+        let mut at = 0;
+        while let Some(&first) = bytes.get(at) {
+            let rest = &bytes[at..];
+            at += match first {
+                b' ' | b'_' => 1,
+                _ if first.is_ascii_alphanumeric() || is_spaced(rest) => self.push_word(rest, tokens),
+                0..0x80 => {
+                    tokens.push(self.get(extend(START, first)).unwrap_or(UNKNOWN));
+                    rest.iter().take_while(|&&byte| byte == first).count()
+                }
+                _ => {
+                    // No entry of a script without spaces has more than four or five characters.
+                    let (token, length) = self.longest(START, &text.as_bytes()[at..text.floor_char_boundary(at + 18)]);
+                    tokens.push(token);
+                    length
+                }
+            };
+        }
+    }
+
+    /// Tokenises the word with which `text` starts, and returns its length.
+    fn push_word(&self, text: &[u8], tokens: &mut Vec<u32>) -> usize {
+        let (mut length, mut digits, mut hash) = (0, 0, START);
+        for &byte in text {
+            if !byte.is_ascii_lowercase() {
+                if byte.is_ascii_digit() {
+                    digits += 1;
+                } else if byte < 0x80 || byte >= 0xc0 && !is_spaced(&text[length..]) {
+                    break;
+                }
+            }
+            hash = extend(hash, byte);
+            length += 1;
+        }
+        if digits == length {
+            tokens.push(NUMBER);
+        } else if let Some(token) = self.get(hash) {
+            tokens.push(token);
+        } else if digits > 0 {
+            tokens.push(CODE);
+        } else {
+            let (mut word, mut seed) = (&text[..length], START);
+            for _ in 0..TOKENS_PER_WORD {
+                let (token, taken) = self.longest(seed, word);
+                tokens.push(token);
+                (word, seed) = (&word[taken..], INSIDE);
+                if word.is_empty() {
+                    break;
+                }
+            }
+        }
+        length.max(1)
+    }
+
+    /// The longest entry with which `text` starts, or else its first character as unknown.
+    fn longest(&self, mut hash: u64, text: &[u8]) -> (u32, usize) {
+        let mut hashes = [0; LONGEST_ENTRY];
+        for (slot, &byte) in hashes.iter_mut().zip(text) {
+            hash = extend(hash, byte);
+            *slot = hash;
+        }
+        let ends_char = |&length: &usize| text.get(length).is_none_or(|byte| byte & 0xc0 != 0x80);
+        let mut lengths = (1..=text.len().min(LONGEST_ENTRY)).filter(ends_char);
+        let found = lengths.clone().rev().find_map(|length| Some((self.get(hashes[length - 1])?, length)));
+        found.unwrap_or_else(|| (UNKNOWN, lengths.next().unwrap_or(text.len())))
+    }
+
+    fn get(&self, hash: u64) -> Option<u32> {
+        let (mut slot, fingerprint) = locate(hash);
+        loop {
+            match self.slots[slot] {
+                0 => return None,
+                held if held & !ID_MASK == fingerprint => return Some(held & ID_MASK),
+                _ => slot = (slot + 1) % (2 << ID_BITS),
+            }
+        }
+    }
+}
+
+/// Whether UTF-8 text starts with a non-ASCII letter of a script that puts spaces between words.
+fn is_spaced(text: &[u8]) -> bool {
+    // Latin to Arabic except the Arabic comma; the scripts of India; Hangul.
+    matches!(text, [0xc3..=0xdf, ..] | [0xe0, ..0xb8, ..] | [0xea..=0xed, ..]) && !text.starts_with("،".as_bytes())
+}
+
+fn extend(hash: u64, byte: u8) -> u64 {
+    hash.rotate_left(7) ^ BYTE_HASHES[usize::from(byte)]
+}
+
+const BYTE_HASHES: [u64; 256] = {
+    let (mut table, mut byte, mut state) = ([0; 256], 0, START);
+    while byte < 256 {
+        state = (state ^ state >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        table[byte] = state ^ state >> 32;
+        byte += 1;
+    }
+    table
+};
+
+fn locate(hash: u64) -> (usize, u32) {
+    let mixed = hash.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    ((mixed >> (63 - ID_BITS)) as usize, (mixed >> 12) as u32 & !ID_MASK)
+}
