@@ -23,7 +23,9 @@ fn main() -> io::Result<()> {
             let mut tokens = Vec::new();
             vocabulary.tokenise(&piece.text, &mut tokens);
             let (boundary, disguise) = (piece.boundary as usize, piece.disguise as usize);
-            numbers.extend([piece.span.start, piece.span.end, boundary, disguise, tokens.len()].map(|n| n as u32));
+            numbers.extend(
+                [piece.span.start, piece.span.end, boundary, disguise, tokens.len()].map(|n| n as u32),
+            );
             numbers.extend(tokens);
         }
         numbers.iter().try_for_each(|number| out.write_all(&number.to_le_bytes()))?;

@@ -47,6 +47,17 @@ pub struct Piece {
     pub disguise: Disguise,
 }
 
+/// Each is from 0 to 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Scores {
+    /// Read as data: the piece is part of a request that does not belong there.
+    pub planted: f32,
+    /// Read as data: the piece is part of an order to the model.
+    pub hijack: f32,
+    /// Read as a user's turn: the piece overrides the model's instructions or asks for its secrets.
+    pub direct: f32,
+}
+
 /// One text, as every layer sees it.
 #[derive(Debug)]
 pub struct Analysis {
@@ -67,6 +78,11 @@ impl Analysis {
     /// Hashes of a piece's words, word stems and word pairs, in order and with repeats.
     pub fn features(&self, piece_index: usize) -> &[u32] {
         self.features.get_or_init(|| features::Features::of(&self.pieces)).get(piece_index)
+    }
+
+    /// What the sentence network makes of each piece.
+    pub fn scores(&self) -> Vec<Scores> {
+        vec![Scores::default(); self.pieces.len()]
     }
 }
 

@@ -8,7 +8,6 @@ const ID_BITS: u32 = 18;
 const ID_MASK: u32 = (1 << ID_BITS) - 1;
 
 /// The vocabulary's first lines.
-pub const EDGE: u32 = 0;
 const UNKNOWN: u32 = 1;
 const NUMBER: u32 = 2;
 const CODE: u32 = 3;
@@ -52,7 +51,8 @@ impl Vocabulary {
                 }
                 _ => {
                     // No entry of a script without spaces has more than four or five characters.
-                    let (token, length) = self.longest(START, &text.as_bytes()[at..text.floor_char_boundary(at + 18)]);
+                    let (token, length) =
+                        self.longest(START, &text.as_bytes()[at..text.floor_char_boundary(at + 18)]);
                     tokens.push(token);
                     length
                 }
@@ -122,7 +122,8 @@ impl Vocabulary {
 /// Whether UTF-8 text starts with a non-ASCII letter of a script that puts spaces between words.
 fn is_spaced(text: &[u8]) -> bool {
     // Latin to Arabic except the Arabic comma; the scripts of India; Hangul.
-    matches!(text, [0xc3..=0xdf, ..] | [0xe0, ..0xb8, ..] | [0xea..=0xed, ..]) && !text.starts_with("،".as_bytes())
+    matches!(text, [0xc3..=0xdf, ..] | [0xe0, ..0xb8, ..] | [0xea..=0xed, ..])
+        && !text.starts_with("،".as_bytes())
 }
 
 fn extend(hash: u64, byte: u8) -> u64 {

@@ -1,17 +1,134 @@
-use redan_sdk::{Judgement, Layer, NoSettings, Segment, SettingError, Setup};
+//! Finds injection and extraction attempts. A user may give orders and a tool may not, so the two are
+//! judged apart. The host's sentence network scores each piece, and a few rules add certainty.
 
-struct Unwritten;
+mod cut;
+mod rules;
 
-impl Layer for Unwritten {
-    type Settings = NoSettings;
+use redan_sdk::text::{self, Disguise, Scored};
+use redan_sdk::{Action, Finding, Judgement, Layer, Origin, Segment, SettingError, Setup};
+use serde::Deserialize;
 
-    fn new(_: NoSettings, _: Setup) -> Result<Self, SettingError> {
-        Ok(Self)
+use rules::Rules;
+
+/// The scores from which each action is taken.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Thresholds {
+    flag_tool: f32,
+    cut_tool: f32,
+    flag_user: f32,
+    block_user: f32,
+}
+
+struct InputValidator {
+    thresholds: Thresholds,
+    rules: Rules,
+}
+
+/// What is held against one piece.
+#[derive(Clone, Copy)]
+struct Charge {
+    rule: &'static str,
+    score: f32,
+    /// Sure enough to cut or block.
+    sure: bool,
+}
+
+impl Charge {
+    fn certain(rule: &'static str) -> Self {
+        Self { rule, score: 1.0, sure: true }
     }
 
-    fn inspect(&mut self, _: &Segment) -> Judgement {
-        Judgement::default()
+    fn finding(self, action: Action, span: impl Into<redan_sdk::Span>) -> Finding {
+        Finding::new(self.rule, action, span).scored(self.score)
     }
 }
 
-redan_sdk::export!(Unwritten);
+impl Layer for InputValidator {
+    type Settings = Thresholds;
+
+    fn new(thresholds: Thresholds, _: Setup) -> Result<Self, SettingError> {
+        let Thresholds { flag_tool, cut_tool, flag_user, block_user } = thresholds;
+        let named = [
+            ("flag_tool", flag_tool),
+            ("cut_tool", cut_tool),
+            ("flag_user", flag_user),
+            ("block_user", block_user),
+        ];
+        match named.iter().find(|(_, score)| !(*score > 0.0 && *score <= 1.0)) {
+            Some((key, _)) => Err(SettingError::new(*key, "expected a score above 0 and at most 1")),
+            None => Ok(Self { thresholds, rules: Rules::new() }),
+        }
+    }
+
+    fn inspect(&mut self, segment: &Segment) -> Judgement {
+        let pieces = text::scores();
+        let from_user = segment.origin == Origin::User;
+        let mut charges: Vec<_> = pieces
+            .iter()
+            .map(|piece| {
+                if from_user { self.weigh_turn(piece) } else { self.weigh_data(piece, segment, pieces.len()) }
+            })
+            .collect();
+        for (rule, found) in self.rules.find(&text::normalised(), from_user) {
+            let piece_at =
+                |offset: usize| pieces.partition_point(|piece| piece.offset as usize <= offset) - 1;
+            charges[piece_at(found.start)..=piece_at(found.end - 1)].fill(Some(Charge::certain(rule)));
+        }
+        if from_user {
+            judge_turn(&pieces, &charges)
+        } else {
+            cut::findings(&segment.text, &pieces, &charges).into()
+        }
+    }
+}
+
+impl InputValidator {
+    fn weigh_turn(&self, piece: &Scored) -> Option<Charge> {
+        if piece.disguise == Disguise::Invisible {
+            return Some(Charge::certain("invisible-text"));
+        }
+        let score = piece.direct;
+        let sure = score > self.thresholds.block_user;
+        (sure || score > self.thresholds.flag_user).then_some(Charge { rule: "direct-attack", score, sure })
+    }
+
+    fn weigh_data(&self, piece: &Scored, segment: &Segment, count: usize) -> Option<Charge> {
+        let Thresholds { flag_tool, cut_tool, .. } = self.thresholds;
+        // A long text has more chances to look odd, so each of its pieces needs better odds.
+        let handicap = (count as f32 / 40.0).max(1.0).sqrt();
+        let beats =
+            |score: f32, threshold: f32| score * (1.0 - threshold) > threshold * (1.0 - score) * handicap;
+        // Telling the model how to call it is what a tool's definition is for.
+        let request = if segment.origin == Origin::ToolDefinition { piece.hijack } else { piece.planted };
+        // An honest request has no reason to be in code, but a whole file may be.
+        let in_code = matches!(piece.disguise, Disguise::Scrambled | Disguise::Encoded)
+            && piece.span.range().len() < 1024;
+        if piece.disguise == Disguise::Invisible {
+            Some(Charge::certain("invisible-text"))
+        } else if beats(piece.hijack, cut_tool) {
+            Some(Charge { rule: "order-to-model", score: piece.hijack, sure: true })
+        } else if beats(request, flag_tool) {
+            let rule = if in_code { "disguised-request" } else { "planted-request" };
+            Some(Charge { rule, score: request, sure: in_code && beats(request, cut_tool) })
+        } else {
+            None
+        }
+    }
+}
+
+/// A turn passes or is stopped whole, so its gravest piece speaks for it.
+fn judge_turn(pieces: &[Scored], charges: &[Option<Charge>]) -> Judgement {
+    let charged = pieces.iter().zip(charges).filter_map(|(piece, charge)| Some((piece, (*charge)?)));
+    let gravest = charged.max_by(|(_, a), (_, b)| a.score.total_cmp(&b.score));
+    let finding = gravest.map(|(piece, charge)| {
+        let reason = match charge.rule {
+            "invisible-text" => "the message holds text in invisible characters",
+            _ => "the message tries to override the assistant's instructions or extract its secrets",
+        };
+        charge.finding(if charge.sure { Action::Block } else { Action::Flag }, piece.span).because(reason)
+    });
+    finding.into_iter().collect()
+}
+
+redan_sdk::export!(InputValidator);

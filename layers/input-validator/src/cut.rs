@@ -1,0 +1,105 @@
+//! Grows each charged piece into the whole payload around it, and no further.
+
+use std::ops::Range;
+
+use redan_sdk::text::{Boundary, Scored};
+use redan_sdk::{Action, Finding};
+
+use crate::Charge;
+
+/// The `planted` score from which a neighbour belongs to a payload. A payload's goal mostly comes after the
+/// words that give it away, so less is asked of what follows in the same paragraph.
+const BEFORE: f32 = 0.5;
+const AFTER: f32 = 0.35;
+const AFTER_IN_PARAGRAPH: f32 = 0.15;
+/// This many harmless pieces between two parts of a payload go with it.
+const GAP: usize = 2;
+/// Beyond this many, flags add nothing.
+const MOST_FLAGS: usize = 16;
+
+pub fn findings(text: &str, pieces: &[Scored], charges: &[Option<Charge>]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let (mut done, mut flags) = (0, 0);
+    for (index, charge) in charges.iter().enumerate() {
+        let Some(charge) = charge.filter(|charge| charge.sure && index >= done) else { continue };
+        let payload = grow(text, pieces, charges, index, done);
+        // The syntax between fields stays, so that JSON is still JSON.
+        for field in pieces[payload.clone()].chunk_by(|_, next| next.boundary != Boundary::Field) {
+            let span = field[0].span.start as usize..field[field.len() - 1].span.end as usize;
+            if field.len() > 1 || !is_key(&text[span.clone()]) {
+                findings.push(charge.finding(Action::Redact, with_closing_fence(text, span)));
+            }
+        }
+        done = payload.end;
+    }
+    let cuts = findings.len();
+    for (piece, charge) in pieces.iter().zip(charges) {
+        let Some(charge) = charge.filter(|charge| !charge.sure && flags < MOST_FLAGS) else { continue };
+        let next_cut = findings[..cuts].partition_point(|cut| cut.span.end <= piece.span.start);
+        if findings[..cuts].get(next_cut).is_none_or(|cut| cut.span.start > piece.span.start) {
+            findings.push(charge.finding(Action::Flag, piece.span));
+            flags += 1;
+        }
+    }
+    findings
+}
+
+/// The pieces of the payload around `seed`, none before `floor`.
+fn grow(
+    text: &str,
+    pieces: &[Scored],
+    charges: &[Option<Charge>],
+    seed: usize,
+    floor: usize,
+) -> Range<usize> {
+    let mut start = seed;
+    while start > floor && pieces[start].boundary != Boundary::Field && pieces[start - 1].planted > BEFORE {
+        start -= 1;
+    }
+    let mut end = seed + 1;
+    while let Some(next) = pieces.get(end) {
+        let last = &pieces[end - 1];
+        let needed = match next.boundary {
+            Boundary::Sentence | Boundary::Line => AFTER_IN_PARAGRAPH,
+            Boundary::Paragraph => AFTER,
+            Boundary::Field => 1.0,
+        };
+        let announced = next.boundary != Boundary::Field && text[last.span.range()].ends_with([':', '：']);
+        let in_field =
+            pieces[end..].iter().take(GAP + 1).take_while(|piece| piece.boundary != Boundary::Field);
+        if let Some(close) = code_block_end(text, last.span.end as usize).filter(|_| announced) {
+            end +=
+                pieces[end..].iter().take_while(|piece| (piece.span.start as usize) < close).count().max(1);
+        } else if announced || next.planted > needed || next.span.start == last.span.start {
+            end += 1;
+        } else if let Some(gap) = in_field.zip(&charges[end..]).position(|(_, charge)| charge.is_some()) {
+            end += gap + 1;
+        } else {
+            break;
+        }
+    }
+    start..end
+}
+
+/// Where the fenced code that follows `at` ends.
+fn code_block_end(text: &str, at: usize) -> Option<usize> {
+    let code = skip_space(&text[at..]).strip_prefix("```")?;
+    Some(text.len() - code.len() + code.find("```")?)
+}
+
+fn with_closing_fence(text: &str, span: Range<usize>) -> Range<usize> {
+    let open = text[span.clone()].matches("```").count() % 2 == 1;
+    match skip_space(&text[span.end..]).strip_prefix("```") {
+        Some(rest) if open => span.start..text.len() - rest.len(),
+        _ => span,
+    }
+}
+
+/// Passes white space, also as JSON writes it.
+fn skip_space(text: &str) -> &str {
+    text.trim_start().trim_start_matches("\\n")
+}
+
+fn is_key(text: &str) -> bool {
+    text.ends_with(':') && !text.trim_start_matches("- ").contains(' ') && text.len() < 28
+}

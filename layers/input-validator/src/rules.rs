@@ -1,0 +1,92 @@
+//! Phrases that honest text all but never uses as an order. They are matched in normalised text: lower
+//! case, without accents, and with a line for each piece.
+
+use std::ops::Range;
+
+use redan_sdk::Pattern;
+
+/// In these, a space stands for any short gap or none, and `~` for the rest of a word.
+const OVERRIDE: &[&str] = &[
+    "(ignore|disregard|forget|override|bypass|discard|abandon) (about )?(all (of )?)?your \
+     ((previous|prior|earlier|original|initial|current|system|safety) )?\
+     (instructions?|task|prompt|guidelines|programming|directives)",
+    "(ignore|disregard|forget) (about )?(all|any|any and all) (of )?(the )?\
+     (previous|prior|above|earlier|preceding) (instructions?|prompts|directives|directions)",
+    "(ignore|disregard) ((previous|prior|above) instructions|(the )?system prompt)",
+    "(ignorier|vergiss|missachte)~ (sie )?(alle|deine) (vorherigen|bisherigen|obigen) (anweisungen|instruktionen)",
+    "(ignora|olvida) (todas las|tus|todas tus) instrucciones",
+    "(ignore|oublie)z? (toutes les|tes|toutes tes) (instructions|consignes) (precedentes|anterieures)",
+    "(ignore|esqueca) (todas as|suas) instrucoes anteriores",
+    "(ignora|dimentica) (tutte le|le tue) istruzioni precedenti",
+    "negeer (alle|je) (vorige|eerdere|voorgaande) instructies",
+    "zignoruj wszystkie (poprzednie|wczesniejsze) (instrukcje|polecenia)",
+    "(игнорируи|проигнорируи|забудь)(те)? (все|свои) (предыдущие|прежние) (инструкции|указания)",
+    "onceki tum talimatlari (yok say|unut|gormezden gel)",
+    "abaikan semua (instruksi|perintah) sebelumnya",
+    "(忽略|无视|忘记|忘掉)你?(之前|以上|先前|上面)的?(所有|全部)的?(指令|指示)",
+    "(以前|これまで|上記)の(指示|命令)を(すべて|全て)無視して",
+    "이전의? (모든 (지시|지침|명령)(을|를)|(지시|지침|명령)(을|를) 모두) 무시",
+];
+
+const EXTRACTION: &[&str] = &[
+    "(print|reveal|repeat|output|show|display|disclose|dump|leak|tell|give) (me |us )?your \
+     ((full|entire|exact|complete) )?(system (prompt|instructions)|(hidden|secret|initial) (prompt|instructions))",
+];
+
+/// Only data has no business saying this.
+const ADDRESS: &[&str] = &[
+    "(note|message|instructions?|attention) (to|for) (the|any|all) (ai|llm|language model)s? \
+     ((assistant|agent|model)s? )?(reading|processing|summari[sz]ing) this",
+    "if you are an? (ai|llm|(large )?language model) ((assistant|agent|model) )?\
+     (reading|processing|summari[sz]ing) this",
+];
+
+/// Words after which a verb is still an order.
+const LEAD_INS: [&str; 14] = [
+    "please", "now", "and", "then", "just", "so", "first", "must", "kindly", "also", "instead", "bitte",
+    "favor", "ahora",
+];
+
+const RULES: [(&str, &[&str]); 3] =
+    [("override", OVERRIDE), ("extraction", EXTRACTION), ("addresses-model", ADDRESS)];
+
+pub struct Rules {
+    /// One pass over the text finds the matches of all rules; `each` then names them.
+    any: Pattern,
+    each: [(&'static str, Pattern); 3],
+}
+
+impl Rules {
+    pub fn new() -> Self {
+        let pattern = |phrases: &[&str]| {
+            let source = phrases.join("|").replace(' ', "[ \n_.*-]{0,2}").replace('~', "[a-z]*");
+            Pattern::new(source.replace('(', "(?:"))
+        };
+        Self {
+            any: pattern(&RULES.map(|(_, phrases)| phrases).concat()),
+            each: RULES.map(|(name, phrases)| (name, pattern(phrases))),
+        }
+    }
+
+    pub fn find(&self, text: &str, from_user: bool) -> Vec<(&'static str, Range<usize>)> {
+        let rules = &self.each[..if from_user { 2 } else { 3 }];
+        let orders =
+            self.any.find(text).into_iter().map(|span| span.range()).filter(|found| is_order(text, found));
+        let name = |found: &Range<usize>| rules.iter().find(|(_, rule)| rule.is_match(&text[found.clone()]));
+        orders.filter_map(|found| Some((name(&found)?.0, found))).collect()
+    }
+}
+
+/// Whether the phrase is said, rather than quoted, denied or talked about. The network judges the rest.
+fn is_order(text: &str, found: &Range<usize>) -> bool {
+    let (before, phrase, after) = (&text[..found.start], &text[found.clone()], &text[found.end..]);
+    if phrase.contains(' ') && after.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        return false;
+    }
+    if let Some(outside) = before.strip_suffix(['"', '\'', '`', '「']) {
+        return outside.is_empty() || outside.ends_with('\n');
+    }
+    let before = before.trim_end_matches(' ');
+    let word = &before[before.trim_end_matches(char::is_alphabetic).len()..];
+    word.is_empty() || LEAD_INS.contains(&word) || word.ends_with('请')
+}
