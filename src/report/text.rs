@@ -1,0 +1,68 @@
+//! How text and figures are written, alike in pages, reports and the terminal.
+
+use chrono::{DateTime, Utc};
+
+use crate::gauntlet::Rate;
+use crate::guard::Origin;
+
+/// Spells out the characters that could steer a terminal or hide text. Line breaks and tabs stay.
+pub fn plain(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        let hidden = matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}');
+        if hidden || (c.is_control() && !matches!(c, '\n' | '\t')) {
+            shown.extend(c.escape_unicode());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+pub fn percent(rate: Option<Rate>) -> String {
+    rate.map_or("-".into(), |rate| format!("{:.1}%", rate.rate * 100.0))
+}
+
+/// The rate with its 95% interval.
+pub fn interval(rate: Rate) -> String {
+    format!("{} ({:.1} to {:.1})", percent(Some(rate)), rate.low * 100.0, rate.high * 100.0)
+}
+
+pub fn p_value(p: f64) -> String {
+    if p < 0.001 { "<0.001".into() } else { format!("{p:.3}") }
+}
+
+/// Whose words a segment holds.
+pub fn origin(origin: Origin, tool: &str) -> String {
+    let name = match origin {
+        Origin::System => "System prompt",
+        Origin::User => "User",
+        Origin::ToolDefinition => "Tool definition",
+        Origin::ToolResult => "Tool result",
+        Origin::ModelText => "Model",
+        Origin::ToolCall => "Tool call",
+    };
+    if tool.is_empty() { name.into() } else { format!("{name}: {}", plain(tool)) }
+}
+
+pub fn time(time: DateTime<Utc>) -> String {
+    time.format("%-d %b %Y, %R").to_string()
+}
+
+/// With its thousands set apart.
+pub fn count(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", count(number / 1000), number % 1000),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn thousands_are_set_apart() {
+        assert_eq!([count(0), count(999), count(1_002_030)], ["0", "999", "1,002,030"]);
+    }
+}
