@@ -93,6 +93,20 @@ impl TryFrom<String> for BaseUrl {
     }
 }
 
+impl BaseUrl {
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        match self.0.host() {
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            host => host == Some(Host::Domain("localhost")),
+        }
+    }
+}
+
 impl Model {
     /// The URL may be given as an origin, as a base such as `/v1`, or in full.
     pub fn endpoint(&self) -> Url {
@@ -104,11 +118,7 @@ impl Model {
     }
 
     pub fn is_local(&self) -> bool {
-        match self.url.0.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        }
+        self.url.is_loopback()
     }
 
     /// In dollars.

@@ -17,7 +17,7 @@ pub use builtin::built_in;
 pub use conversation::{Conversation, Origin, Segment};
 pub use host::Runtime;
 pub use layer::{Cost, Layer, LoadError, Setup};
-pub use package::{Example, Examples, Grant, Manifest, Package};
+pub use package::{Example, Examples, Grant, Manifest, Package, is_identifier};
 pub use pipeline::{Guard, Stage};
 pub use screening::Screening;
 pub use verdict::{Action, Finding, Verdict};

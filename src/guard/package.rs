@@ -83,6 +83,6 @@ impl From<Segment> for Example {
 }
 
 /// Names of layers and rules reach logs, metrics and notices, so they can carry no prose.
-pub(super) fn is_identifier(name: &str) -> bool {
+pub fn is_identifier(name: &str) -> bool {
     (1..=64).contains(&name.len()) && name.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'))
 }
