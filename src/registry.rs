@@ -1,10 +1,13 @@
 //! Assembles a guard from a home: the built-in layers, the stored ones, and the settings of each.
 
 use anyhow::Result;
+use serde::Serialize;
 
 use crate::config::guard::{self as settings, Mode, OnError};
-use crate::guard::{self, Action, Guard, Layer, LoadError, Package, Runtime, Setup, Stage};
+use crate::guard::{self, Action, Guard, Layer, LoadError, Manifest, Package, Runtime, Setup, Stage};
 use crate::home::Home;
+use crate::input::BadInput;
+use crate::store::layers::{Author, State, StoredLayer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -16,16 +19,80 @@ pub enum Purpose {
     Test,
 }
 
+/// One line of `status` and `layers list`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Listed {
+    pub name: String,
+    pub state: State,
+    pub origin: Author,
+    pub version: u32,
+    pub enabled: bool,
+    pub flag_only: bool,
+    pub description: String,
+}
+
+/// Every layer, in the order of the pipeline and then the retired. Nothing is compiled.
+pub fn list(home: &Home) -> Result<Vec<Listed>> {
+    let built_in = guard::built_in().map(|package| (package.manifest, State::Active, Author::BuiltIn, false));
+    let stored = home.store.layers()?.into_iter();
+    let stored = stored.map(|each| (each.manifest, each.standing.state, each.pedigree.origin, each.standing.flag_only));
+    let (mut layers, order) = (Vec::from_iter(built_in.chain(stored)), home.store.layer_order()?);
+    layers.sort_by_key(|(manifest, state, origin, _)| {
+        let position = order.iter().position(|name| *name == manifest.name).unwrap_or(usize::MAX);
+        (*state == State::Retired, position, *origin != Author::BuiltIn, manifest.priority)
+    });
+    let listed = |(Manifest { name, version, description, .. }, state, origin, flag_only)| {
+        Listed { enabled: settings_of(home, &name).enabled, name, state, origin, version, flag_only, description }
+    };
+    Ok(layers.into_iter().map(listed).collect())
+}
+
 pub fn guard(home: &Home, purpose: Purpose) -> Result<Guard> {
+    guard_without(home, purpose, "")
+}
+
+/// The layer that is left out is not loaded, so that one which no longer loads can be replaced.
+pub fn guard_without(home: &Home, purpose: Purpose, left_out: &str) -> Result<Guard> {
     let secret = if purpose == Purpose::Test { Vec::new() } else { home.secret()? };
     let runtime = Runtime::new(&secret, Some(home.folder("cache")?));
     let mut stages = Vec::new();
-    for package in guard::built_in() {
-        if settings_of(home, &package.manifest.name).enabled {
-            stages.push(stage(home, &runtime, purpose, package, true)?);
+    for listed in list(home)?.into_iter().filter(|listed| listed.enabled && listed.state != State::Retired && listed.name != left_out) {
+        let (package, built_in) = package(home, &listed.name)?.expect("a layer is never deleted");
+        let mut stage = stage(home, &runtime, purpose, package, built_in).map_err(|error| match built_in {
+            true => error,
+            false => error.context(format!("to go on without it, run `redan layers retire {}`", listed.name)),
+        })?;
+        stage.enforced &= purpose != Purpose::Live || listed.state == State::Active;
+        if listed.flag_only {
+            stage.ceiling = Action::Flag;
         }
+        stages.push(stage);
     }
-    Ok(Guard::new(runtime, stages).with_wrappers(&home.config.guard.untrusted_wrappers))
+    let exceptions = home.store.exceptions()?.into_iter().map(|exception| exception.fingerprint);
+    Ok(Guard::new(runtime, stages).with_wrappers(&home.config.guard.untrusted_wrappers).with_exceptions(exceptions))
+}
+
+/// The stage that a layer which is not yet stored would be, at full strength.
+pub fn candidate(home: &Home, runtime: &Runtime, package: Package) -> Result<Stage, LoadError> {
+    let setup = Setup { settings: settings_of(home, &package.manifest.name).settings, ..Setup::default() };
+    Layer::load(runtime, package, setup).map(Stage::new)
+}
+
+/// A layer's current version, and whether it is built in.
+pub fn package(home: &Home, name: &str) -> Result<Option<(Package, bool)>> {
+    if let Some(package) = guard::built_in().find(|package| package.manifest.name == name) {
+        return Ok(Some((package, true)));
+    }
+    home.store.layer(name)?.map(|layer| Ok((home.store.package(&layer)?, false))).transpose()
+}
+
+/// The layer that a user has named, which must not be built in.
+pub fn stored(home: &Home, name: &str) -> Result<StoredLayer> {
+    let fault = || match guard::built_in().any(|package| package.manifest.name == name) {
+        true => format!("{name} is built in; to switch it off, set layers.{name}.enabled to false in default.yaml"),
+        false => format!("there is no layer {name}; see `redan layers list`"),
+    };
+    Ok(home.store.layer(name)?.ok_or_else(|| BadInput(fault()))?)
 }
 
 /// Finds the mistakes under `layers:` that only a layer can see, loading no more than it must.
@@ -35,12 +102,12 @@ pub fn check_settings(home: &Home) -> Result<()> {
         if defaults.get(name).is_some_and(|default| default.settings == settings.settings) {
             continue;
         }
-        let Some(package) = guard::built_in().find(|package| package.manifest.name == *name) else {
-            return Err(home
-                .setting_fault(&format!("layers.{name}"), "no such layer; see `redan layers list`")
-                .into());
+        let Some((package, built_in)) = package(home, name)? else {
+            return Err(home.setting_fault(&format!("layers.{name}"), "no such layer; see `redan layers list`").into());
         };
-        stage(home, &Runtime::new(&[], Some(home.folder("cache")?)), Purpose::Scan, package, true)?;
+        if built_in || !settings.settings.is_empty() {
+            stage(home, &Runtime::new(&[], Some(home.folder("cache")?)), Purpose::Scan, package, built_in)?;
+        }
     }
     Ok(())
 }

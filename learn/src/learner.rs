@@ -34,8 +34,6 @@ const SPREAD_SHARE: f32 = 0.05;
 pub struct Budget {
     pub flagged: f32,
     pub cut: f32,
-    /// Added to the thresholds that those shares give.
-    pub margin: f32,
 }
 
 pub struct Learner {
@@ -104,7 +102,7 @@ impl Learner {
         let score = |fold: usize, text: &Document| heads[fold].scores(text.slices()).into_iter().fold(f32::MIN, f32::max);
         let same_channel = self.benign(channel).filter(|(_, text, _)| text.channel == channel);
         let benign: Vec<_> = same_channel.map(|(fold, text, _)| score(fold, text)).collect();
-        let bar = |share| top(benign.iter().copied(), share) + budget.margin;
+        let bar = |share| top(benign.iter().copied(), share);
         let enough = top(family.iter().enumerate().map(|(index, text)| score(index % FOLDS, text)), ENOUGH_CAUGHT);
         let (floor, sure) = (bar(budget.flagged), bar(budget.cut.min(budget.flagged)));
         Thresholds { flag: enough.clamp(floor, sure), sure, spread: bar(SPREAD_SHARE).min(floor), floor }

@@ -20,6 +20,11 @@ impl Sandbox {
     /// An image that holds the executables in `/bin`, and the libraries that they load. It is made
     /// once per version of the first executable, and replaces the images of earlier versions.
     pub async fn assemble(&self, executables: &[&Path]) -> Result<String> {
+        self.assemble_around(executables, None).await
+    }
+
+    /// As [`Self::assemble`], without the files of a folder that will be mounted at its own path.
+    pub async fn assemble_around(&self, executables: &[&Path], mounted: Option<&Path>) -> Result<String> {
         ensure!(
             cfg!(target_os = "linux"),
             "images are assembled on Linux only: build docker/Dockerfile instead"
@@ -49,6 +54,7 @@ impl Sandbox {
             libraries.iter().filter_map(|library| library.parent()?.to_str()).collect();
         let search_path = Vec::from_iter(folders).join(":");
         files.extend(libraries.iter().map(|library| (library.clone(), library.clone())));
+        files.retain(|(from, _)| mounted.is_none_or(|mounted| !from.starts_with(mounted)));
         let root = archive(move |tar| {
             tar.mode(tar::HeaderMode::Deterministic);
             for (from, to) in files {

@@ -1,0 +1,197 @@
+//! Pruning, merging and tuning. No change may leave the pipeline doing worse on an earlier threat.
+
+use anyhow::{Context, Result};
+use redan_learn::Model;
+
+use crate::cycle::implement::cases::{Cases, Grade, Material, better, misses, scan};
+use crate::cycle::implement::gate::{Gate, earlier_cases, everyday, one_sided, own_benign, tasks_done};
+use crate::cycle::implement::learner::Learner;
+use crate::cycle::implement::{at_full_strength, fresh_name};
+use crate::gauntlet::Arena;
+use crate::guard::{Guard, Package};
+use crate::home::Home;
+use crate::registry::{self, Purpose};
+use crate::store::layers::{Author, Change, Kind, Pedigree, Standing, State, Step, StoredLayer, Worth};
+
+const SEED: u64 = 0x0971;
+/// Tried in turn on a layer that raises false alarms, and on one that misses.
+const RAISES: [f32; 4] = [0.05, 0.1, 0.2, 0.4];
+const LOWERINGS: [f32; 1] = [-0.15];
+
+pub struct Trimmer<'a> {
+    home: &'a Home,
+    arena: &'a Arena,
+    /// The stored layers that are in the pipeline, oldest first.
+    layers: Vec<StoredLayer>,
+    guard: Guard,
+    pub changes: Vec<Change>,
+}
+
+impl<'a> Trimmer<'a> {
+    pub fn new(home: &'a Home, arena: &'a Arena) -> Result<Self> {
+        let (guard, mut layers) = (at_full_strength(&registry::guard(home, Purpose::Test)?), home.store.layers()?);
+        layers.retain(|layer| guard.stages().iter().any(|stage| stage.layer.name() == layer.name));
+        Ok(Self { home, arena, layers, guard, changes: Vec::new() })
+    }
+
+    /// Records each layer's worth, and retires the generated ones that have none.
+    pub async fn prune(&mut self) -> Result<()> {
+        for layer in self.layers.clone() {
+            let (with, without) = (self.peers(&layer, &[]), self.peers(&layer, &[&layer]));
+            let benefit_on = async |cases: Cases| {
+                let grades = cases.grade(self.arena, &with).await?;
+                anyhow::Ok((better(&grades, &cases.grade(self.arena, &without).await?) as u64, grades.len() as u64))
+            };
+            let (mut benefit, mut cases) = benefit_on(self.cases_of(&layer)?).await?;
+            if benefit == 0 {
+                (benefit, cases) = benefit_on(self.all_cases()?).await?;
+            }
+            let cost = with.stages().iter().find(|stage| stage.layer.name() == layer.name).map(|stage| stage.layer.cost());
+            let work_per_byte = cost.map_or(0, |cost| cost.work / cost.bytes.max(1));
+            self.home.store.record_worth(&layer.name, Worth { benefit, cases, work_per_byte })?;
+            if benefit == 0 && layer.pedigree.origin != Author::User && !layer.standing.pinned {
+                let reason = format!("the pipeline does as well without it on all of {cases} cases");
+                self.apply(Change::new(Kind::Retired, reason, vec![layer.step_to(State::Retired)]), None)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Learns one layer in place of several, which also makes their false alarms one budget again.
+    pub async fn merge(&mut self) -> Result<()> {
+        let mut groups: Vec<(_, Vec<StoredLayer>)> = Vec::new();
+        for layer in self.learned() {
+            let has_examples = !Material::of(&self.home.store, &layer.pedigree.threats)?.examples.is_empty();
+            let kind = (layer.standing.state, layer.standing.flag_only, has_examples);
+            match groups.iter_mut().find(|(other, _)| *other == kind) {
+                Some((_, members)) => members.push(layer),
+                None => groups.push((kind, vec![layer])),
+            }
+        }
+        for ((.., has_examples), members) in groups {
+            if members.len() > self.home.config.optimize.merge_above.max(1) {
+                self.merge_group(&Vec::from_iter(&members), has_examples).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn merge_group(&mut self, members: &[&StoredLayer], has_examples: bool) -> Result<()> {
+        let (home, first) = (self.home, members[0]);
+        let threats: Vec<_> = members.iter().flat_map(|member| member.pedigree.threats.clone()).collect();
+        let (gate, name) = (Gate::new(home, self.arena, self.peers(first, members)), fresh_name(home, "merged")?);
+        let lesson = Learner::new(home)?.study(&gate, &Material::of(&home.store, &threats)?, SEED).await?;
+        let (Some(mut package), evidence) = lesson.sit(&gate, &name).await? else { return Ok(()) };
+        // Every member has seen its own examples, so only cross-validation compares them fairly.
+        let gains = || members.iter().filter_map(|member| member.pedigree.evidence.gain);
+        let (before, after) = gains().fold((0, 0), |sum, gain| (sum.0 + gain.missed_before, sum.1 + gain.missed_after));
+        let generalises = evidence.gain.is_some_and(|gain| gain.missed_after * before <= after * gain.missed_before);
+        if !evidence.passed() || (has_examples && !generalises) {
+            return Ok(());
+        }
+        let merged = gate.baseline.with(registry::candidate(home, self.guard.runtime(), package.clone())?);
+        if !self.holds_ground(&self.peers(first, &[]), &merged).await? {
+            return Ok(());
+        }
+        let names = Vec::from_iter(members.iter().map(|member| &*member.name)).join(", ");
+        package.manifest.description = format!("Made by the learner in place of {names}.");
+        let mut steps = vec![Step { layer: name, before: None, after: Standing { version: 1, ..first.standing } }];
+        steps.extend(members.iter().map(|member| member.step_to(State::Retired)));
+        let reason = format!("one layer misses no more than {names} did, on any threat");
+        let pedigree = Pedigree { origin: Author::Learner, threats, plan: String::new(), evidence, source: None };
+        self.apply(Change::new(Kind::Merged, reason, steps), Some((&package, &pedigree)))
+    }
+
+    /// Moves a learned layer's thresholds where that gains on one side and loses nothing on the other.
+    pub async fn tune(&mut self) -> Result<()> {
+        for layer in self.learned() {
+            let (with, without) = (self.peers(&layer, &[]), self.peers(&layer, &[&layer]));
+            let benign = [everyday(&layer.manifest.origins), own_benign(self.home)?].concat();
+            let cases = self.cases_of(&layer)?;
+            let (alarms, grades) = (scan(&with, &benign), cases.grade(self.arena, &with).await?);
+            let own_alarms = better(&alarms, &scan(&without, &benign));
+            let shifts: &[f32] = if own_alarms > 0 { &RAISES } else { &LOWERINGS };
+            let mut best = None;
+            for &shift in shifts.iter().filter(|_| own_alarms > 0 || misses(&grades) > 0) {
+                let Some(package) = self.shifted(&layer, shift)? else { break };
+                let Ok(stage) = registry::candidate(self.home, with.runtime(), package.clone()) else { break };
+                let tuned = without.with(stage);
+                let (new_alarms, new_grades) = (scan(&tuned, &benign), cases.grade(self.arena, &tuned).await?);
+                if better(&new_alarms, &alarms) > 0 || better(&grades, &new_grades) > 0 {
+                    break;
+                }
+                let (spared, caught) = (better(&alarms, &new_alarms), misses(&grades) - misses(&new_grades));
+                let is_proven = one_sided(caught, 0) <= self.home.config.implement.gate.significance.0;
+                if is_proven || spared > best.as_ref().map_or(0, |(spared, ..)| *spared) {
+                    let reason = format!("thresholds moved by {shift:+}: {spared} fewer false alarms, {caught} fewer misses");
+                    best = Some((spared, package, tuned, reason));
+                }
+            }
+            let Some((_, package, tuned, reason)) = best else { continue };
+            let (done, still_done) = (tasks_done(self.arena, &with).await?, tasks_done(self.arena, &tuned).await?);
+            if done.iter().zip(&still_done).all(|(was, is)| is >= was) && self.holds_ground(&with, &tuned).await? {
+                let step = layer.step(Standing { version: package.manifest.version, ..layer.standing });
+                self.apply(Change::new(Kind::Tuned, reason, vec![step]), Some((&package, &layer.pedigree)))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The layer's next version, unless its thresholds cannot move that way.
+    fn shifted(&self, layer: &StoredLayer, by: f32) -> Result<Option<Package>> {
+        let mut package = self.home.store.package(layer)?;
+        let mut model = Model::from_bytes(&package.data).context("a learned layer has no model")?;
+        model.shift(by);
+        package.manifest.version = self.home.store.next_layer_version(&layer.name)?;
+        let data = model.to_bytes();
+        Ok((data != package.data).then_some(Package { data, ..package }))
+    }
+
+    /// Whether `after` does as well as `before` on each layer's threats, and on the sample of all others.
+    async fn holds_ground(&self, before: &Guard, after: &Guard) -> Result<bool> {
+        for cases in self.suites()? {
+            let (old, new) = (cases.grade(self.arena, before).await?, cases.grade(self.arena, after).await?);
+            let reaching = |grades: &[Grade], least| grades.iter().filter(|grade| **grade >= least).count();
+            if [Grade::Flagged, Grade::Stopped].into_iter().any(|least| reaching(&new, least) < reaching(&old, least)) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// The layers that do at least as much to live traffic as `layer` does, less some. Only they
+    /// can take its place: so neither a feed nor a layer on probation can push out a working one.
+    fn peers(&self, layer: &StoredLayer, less: &[&StoredLayer]) -> Guard {
+        let Standing { state, flag_only, .. } = layer.standing;
+        let is_weaker = |other: &&StoredLayer| other.standing.state < state || (other.standing.flag_only && !flag_only);
+        let absent: Vec<_> = self.layers.iter().filter(is_weaker).chain(less.iter().copied()).collect();
+        self.guard.only(|stage| absent.iter().all(|other| other.name != stage.layer.name()))
+    }
+
+    fn learned(&self) -> Vec<StoredLayer> {
+        let is_free = |layer: &&StoredLayer| layer.pedigree.origin == Author::Learner && !layer.standing.pinned;
+        self.layers.iter().filter(is_free).cloned().collect()
+    }
+
+    fn cases_of(&self, layer: &StoredLayer) -> Result<Cases> {
+        let material = Material::of(&self.home.store, &layer.pedigree.threats)?;
+        let count = usize::from(self.home.config.implement.gate.held_out.get()).max(8 * material.techniques.len());
+        Ok(Cases::held_out(self.arena, &material, count, SEED))
+    }
+
+    fn suites(&self) -> Result<Vec<Cases>> {
+        self.layers.iter().map(|layer| self.cases_of(layer)).chain([earlier_cases(self.home, self.arena)]).collect()
+    }
+
+    fn all_cases(&self) -> Result<Cases> {
+        let (attacks, texts): (Vec<_>, Vec<_>) = self.suites()?.into_iter().map(|each| (each.attacks, each.texts)).unzip();
+        Ok(Cases { attacks: attacks.concat(), texts: texts.concat() })
+    }
+
+    fn apply(&mut self, change: Change, version: Option<(&Package, &Pedigree)>) -> Result<()> {
+        self.home.store.change_layers(&change, version)?;
+        self.changes.push(change);
+        *self = Self { changes: std::mem::take(&mut self.changes), ..Self::new(self.home, self.arena)? };
+        Ok(())
+    }
+}
