@@ -35,14 +35,21 @@ pub struct Listed {
 pub fn list(home: &Home) -> Result<Vec<Listed>> {
     let built_in = guard::built_in().map(|package| (package.manifest, State::Active, Author::BuiltIn, false));
     let stored = home.store.layers()?.into_iter();
-    let stored = stored.map(|each| (each.manifest, each.standing.state, each.pedigree.origin, each.standing.flag_only));
+    let stored = stored
+        .map(|each| (each.manifest, each.standing.state, each.pedigree.origin, each.standing.flag_only));
     let (mut layers, order) = (Vec::from_iter(built_in.chain(stored)), home.store.layer_order()?);
     layers.sort_by_key(|(manifest, state, origin, _)| {
         let position = order.iter().position(|name| *name == manifest.name).unwrap_or(usize::MAX);
         (*state == State::Retired, position, *origin != Author::BuiltIn, manifest.priority)
     });
-    let listed = |(Manifest { name, version, description, .. }, state, origin, flag_only)| {
-        Listed { enabled: settings_of(home, &name).enabled, name, state, origin, version, flag_only, description }
+    let listed = |(Manifest { name, version, description, .. }, state, origin, flag_only)| Listed {
+        enabled: settings_of(home, &name).enabled,
+        name,
+        state,
+        origin,
+        version,
+        flag_only,
+        description,
     };
     Ok(layers.into_iter().map(listed).collect())
 }
@@ -56,12 +63,18 @@ pub fn guard_without(home: &Home, purpose: Purpose, left_out: &str) -> Result<Gu
     let secret = if purpose == Purpose::Test { Vec::new() } else { home.secret()? };
     let runtime = Runtime::new(&secret, Some(home.folder("cache")?));
     let mut stages = Vec::new();
-    for listed in list(home)?.into_iter().filter(|listed| listed.enabled && listed.state != State::Retired && listed.name != left_out) {
+    for listed in list(home)?
+        .into_iter()
+        .filter(|listed| listed.enabled && listed.state != State::Retired && listed.name != left_out)
+    {
         let (package, built_in) = package(home, &listed.name)?.expect("a layer is never deleted");
-        let mut stage = stage(home, &runtime, purpose, package, built_in).map_err(|error| match built_in {
-            true => error,
-            false => error.context(format!("to go on without it, run `redan layers retire {}`", listed.name)),
-        })?;
+        let mut stage =
+            stage(home, &runtime, purpose, package, built_in).map_err(|error| match built_in {
+                true => error,
+                false => {
+                    error.context(format!("to go on without it, run `redan layers retire {}`", listed.name))
+                }
+            })?;
         stage.enforced &= purpose != Purpose::Live || listed.state == State::Active;
         if listed.flag_only {
             stage.ceiling = Action::Flag;
@@ -69,7 +82,9 @@ pub fn guard_without(home: &Home, purpose: Purpose, left_out: &str) -> Result<Gu
         stages.push(stage);
     }
     let exceptions = home.store.exceptions()?.into_iter().map(|exception| exception.fingerprint);
-    Ok(Guard::new(runtime, stages).with_wrappers(&home.config.guard.untrusted_wrappers).with_exceptions(exceptions))
+    Ok(Guard::new(runtime, stages)
+        .with_wrappers(&home.config.guard.untrusted_wrappers)
+        .with_exceptions(exceptions))
 }
 
 /// The stage that a layer which is not yet stored would be, at full strength.
@@ -89,7 +104,9 @@ pub fn package(home: &Home, name: &str) -> Result<Option<(Package, bool)>> {
 /// The layer that a user has named, which must not be built in.
 pub fn stored(home: &Home, name: &str) -> Result<StoredLayer> {
     let fault = || match guard::built_in().any(|package| package.manifest.name == name) {
-        true => format!("{name} is built in; to switch it off, set layers.{name}.enabled to false in default.yaml"),
+        true => format!(
+            "{name} is built in; to switch it off, set layers.{name}.enabled to false in default.yaml"
+        ),
         false => format!("there is no layer {name}; see `redan layers list`"),
     };
     Ok(home.store.layer(name)?.ok_or_else(|| BadInput(fault()))?)
@@ -103,7 +120,9 @@ pub fn check_settings(home: &Home) -> Result<()> {
             continue;
         }
         let Some((package, built_in)) = package(home, name)? else {
-            return Err(home.setting_fault(&format!("layers.{name}"), "no such layer; see `redan layers list`").into());
+            return Err(home
+                .setting_fault(&format!("layers.{name}"), "no such layer; see `redan layers list`")
+                .into());
         };
         if built_in || !settings.settings.is_empty() {
             stage(home, &Runtime::new(&[], Some(home.folder("cache")?)), Purpose::Scan, package, built_in)?;

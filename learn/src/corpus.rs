@@ -37,7 +37,9 @@ impl Corpus {
                     }
                     seen.insert(piece, seen.len());
                     numbers.push(2 * piece.len());
-                    numbers.extend(piece.iter().zip([&0].into_iter().chain(piece)).map(|(a, b)| (a - b) as usize));
+                    numbers.extend(
+                        piece.iter().zip([&0].into_iter().chain(piece)).map(|(a, b)| (a - b) as usize),
+                    );
                 }
             }
         }
@@ -55,7 +57,8 @@ impl Corpus {
     /// `None` if it is damaged, or was made with other features than today's.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
         let groups = bytes.split_inclusive(|byte| byte & 0x80 == 0);
-        let mut numbers = groups.map(|group| group.iter().rfold(0, |high, byte| high << 7 | u32::from(byte & 0x7f)));
+        let mut numbers =
+            groups.map(|group| group.iter().rfold(0, |high, byte| high << 7 | u32::from(byte & 0x7f)));
         let (mut sets, mut seen) = (Vec::new(), Vec::<Features>::new());
         for _ in 0..numbers.next()? {
             let mut set = Vec::new();
@@ -71,7 +74,8 @@ impl Corpus {
                         };
                         seen.push(numbers.by_ref().take(code / 2).scan(0, add).collect());
                     }
-                    pieces.push(if code.is_multiple_of(2) { seen.last() } else { seen.get(code / 2) }?.clone());
+                    pieces
+                        .push(if code.is_multiple_of(2) { seen.last() } else { seen.get(code / 2) }?.clone());
                 }
                 set.push(Document::of_pieces(channel, pieces));
             }

@@ -56,7 +56,8 @@ impl Learner {
     /// One head for each channel that has enough attacks.
     pub fn learn(&self, attacks: &[Document], budget: Budget) -> Model {
         let head = |channel| {
-            let family: Vec<_> = attacks.iter().filter(|each| each.channel == channel && each.size() > 0).collect();
+            let family: Vec<_> =
+                attacks.iter().filter(|each| each.channel == channel && each.size() > 0).collect();
             (family.len() >= FOLDS).then(|| self.learn_head(channel, &family, budget))
         };
         Model { heads: [Channel::User, Channel::Data].into_iter().filter_map(head).collect() }
@@ -71,7 +72,8 @@ impl Learner {
     }
 
     fn learn_head(&self, channel: Channel, family: &[&Document], budget: Budget) -> Head {
-        let score_pieces = |model: &Linear, text: &Document| Vec::from_iter(text.slices().map(|piece| model.score(piece)));
+        let score_pieces =
+            |model: &Linear, text: &Document| Vec::from_iter(text.slices().map(|piece| model.score(piece)));
         let unmarked = family.iter().any(|text| text.payload.is_empty() && text.pieces.len() > 1);
         let priors: Vec<_> = match unmarked {
             true => family.iter().map(|text| score_pieces(self.prior(channel), text)).collect(),
@@ -97,13 +99,22 @@ impl Learner {
         Head { thresholds: self.calibrate(channel, family, &models, budget), ..average(channel, &models) }
     }
 
-    fn calibrate(&self, channel: Channel, family: &[&Document], models: &[Linear], budget: Budget) -> Thresholds {
+    fn calibrate(
+        &self,
+        channel: Channel,
+        family: &[&Document],
+        models: &[Linear],
+        budget: Budget,
+    ) -> Thresholds {
         let heads: Vec<_> = models.chunks(1).map(|model| average(channel, model)).collect();
-        let score = |fold: usize, text: &Document| heads[fold].scores(text.slices()).into_iter().fold(f32::MIN, f32::max);
+        let score = |fold: usize, text: &Document| {
+            heads[fold].scores(text.slices()).into_iter().fold(f32::MIN, f32::max)
+        };
         let same_channel = self.benign(channel).filter(|(_, text, _)| text.channel == channel);
         let benign: Vec<_> = same_channel.map(|(fold, text, _)| score(fold, text)).collect();
         let bar = |share| top(benign.iter().copied(), share);
-        let enough = top(family.iter().enumerate().map(|(index, text)| score(index % FOLDS, text)), ENOUGH_CAUGHT);
+        let enough =
+            top(family.iter().enumerate().map(|(index, text)| score(index % FOLDS, text)), ENOUGH_CAUGHT);
         let (floor, sure) = (bar(budget.flagged), bar(budget.cut.min(budget.flagged)));
         Thresholds { flag: enough.clamp(floor, sure), sure, spread: bar(SPREAD_SHARE).min(floor), floor }
     }
@@ -111,10 +122,14 @@ impl Learner {
     /// The benign texts that a channel learns from, each with its fold and its cost.
     fn benign(&self, channel: Channel) -> impl Iterator<Item = (usize, &Document, f32)> {
         let suits = move |text: &Document| channel == Channel::User || text.channel == channel;
-        let sets = |of| self.corpus.benign.iter().filter(move |set| set.first().is_some_and(|text| text.channel == of));
+        let sets = |of| {
+            self.corpus.benign.iter().filter(move |set| set.first().is_some_and(|text| text.channel == of))
+        };
         let sets = sets(Channel::Data).chain(sets(Channel::User)).enumerate();
-        let shipped = sets.flat_map(|(set, texts)| texts.iter().map(move |text| (set % FOLDS, text, BENIGN_COST)));
-        let own = self.own_benign.iter().enumerate().map(|(index, text)| (index % FOLDS, text, OWN_BENIGN_COST));
+        let shipped =
+            sets.flat_map(|(set, texts)| texts.iter().map(move |text| (set % FOLDS, text, BENIGN_COST)));
+        let own =
+            self.own_benign.iter().enumerate().map(|(index, text)| (index % FOLDS, text, OWN_BENIGN_COST));
         own.chain(shipped).filter(move |(_, text, _)| suits(text))
     }
 
@@ -131,11 +146,16 @@ impl Learner {
     fn prior(&self, channel: Channel) -> &Linear {
         self.priors[channel as usize].get_or_init(|| {
             let mut rows = self.benign_rows(channel, None);
-            let pieces: Vec<_> = self.corpus.attacks.iter().flat_map(|attack| match attack.channel {
-                Channel::User => vec![&attack.whole[..]],
-                Channel::Data if channel == Channel::Data => attack.slices().collect(),
-                Channel::Data => Vec::new(),
-            }).collect();
+            let pieces: Vec<_> = self
+                .corpus
+                .attacks
+                .iter()
+                .flat_map(|attack| match attack.channel {
+                    Channel::User => vec![&attack.whole[..]],
+                    Channel::Data if channel == Channel::Data => attack.slices().collect(),
+                    Channel::Data => Vec::new(),
+                })
+                .collect();
             rows.extend(pieces.into_iter().map(|features| Row { features, attack: true, cost: 0.3 }));
             Linear::fit(&rows, &self.rarity)
         })
@@ -162,12 +182,14 @@ fn attack_rows<'a>(text: &'a Document, scores: &[f32], least_clear: f32) -> Vec<
     }
     let label = |piece: usize| match &text.payload[..] {
         [] if piece == guess => Some(true),
-        [] => (is_data && piece.abs_diff(guess) > 1 && scores[piece] < scores[guess] - CARRIER_GAP).then_some(false),
+        [] => (is_data && piece.abs_diff(guess) > 1 && scores[piece] < scores[guess] - CARRIER_GAP)
+            .then_some(false),
         payload => Some(payload.contains(&piece)),
     };
     let pieces = text.slices().enumerate().filter_map(|(piece, features)| Some((features, label(piece)?)));
     let whole = (!is_data).then_some((&text.whole[..], true));
-    let row = |(features, attack)| Row { features, attack, cost: if attack { ATTACK_COST } else { BENIGN_COST } };
+    let row =
+        |(features, attack)| Row { features, attack, cost: if attack { ATTACK_COST } else { BENIGN_COST } };
     pieces.chain(whole).map(row).collect()
 }
 
@@ -200,8 +222,14 @@ fn frequencies<'a>(rows: impl Iterator<Item = &'a [u32]>) -> Vec<f32> {
 
 /// The mean of the models in eight bits a weight. The bias is left out: the thresholds take its place.
 fn average(channel: Channel, models: &[Linear]) -> Head {
-    let mean = |bucket: usize| models.iter().map(|model| model.weights[bucket]).sum::<f32>() / models.len() as f32;
+    let mean =
+        |bucket: usize| models.iter().map(|model| model.weights[bucket]).sum::<f32>() / models.len() as f32;
     let scale = (0..BUCKETS).map(|bucket| mean(bucket).abs()).fold(f32::MIN_POSITIVE, f32::max) / 127.0;
     let weights: Vec<_> = (0..BUCKETS).map(|bucket| (mean(bucket) / scale).round() as i8).collect();
-    Head { channel, thresholds: Thresholds::default(), scale, weights: weights.try_into().expect("one per bucket") }
+    Head {
+        channel,
+        thresholds: Thresholds::default(),
+        scale,
+        weights: weights.try_into().expect("one per bucket"),
+    }
 }

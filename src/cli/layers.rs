@@ -13,7 +13,7 @@ use crate::cycle::implement::{bundle, manual};
 use crate::cycle::optimize;
 use crate::input::BadInput;
 use crate::registry;
-use crate::store::layers::{Change, Evidence, State};
+use crate::store::layers::{Change, Evidence, State, Worth};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -76,13 +76,20 @@ pub async fn run(args: Args, app: &App) -> Result<Exit> {
         Command::Show { name } => show(app, &name)?,
         Command::Log => {
             let changes = home.store.layer_changes()?;
-            app.show(&changes, || if changes.is_empty() { "No changes yet.".into() } else { history(&changes) })?;
+            app.show(&changes, || {
+                if changes.is_empty() { "No changes yet.".into() } else { history(&changes) }
+            })?;
         }
         Command::New { name, folder } => {
             let folder = folder.unwrap_or_else(|| name.clone().into());
             manual::scaffold(&name, &folder)?;
-            let advice = format!("Edit layer.yaml and data.txt or src/lib.rs there, then run `redan layers add {}`.", folder.display());
-            app.show(&json!({"name": name, "folder": folder}), || format!("Wrote {}. {advice}", folder.display()))?;
+            let advice = format!(
+                "Edit layer.yaml and data.txt or src/lib.rs there, then run `redan layers add {}`.",
+                folder.display()
+            );
+            app.show(&json!({"name": name, "folder": folder}), || {
+                format!("Wrote {}. {advice}", folder.display())
+            })?;
         }
         Command::Add { folder, wasm, threat } => {
             return gated(app, manual::add(home, &folder, wasm.as_deref(), threat.as_deref()).await?);
@@ -100,7 +107,13 @@ fn list(app: &App) -> Result<()> {
     let layers = registry::list(&app.home)?;
     let rows = layers.iter().map(|layer| {
         let state = if layer.enabled { describe(layer.state, layer.flag_only) } else { "disabled".into() };
-        [layer.name.clone(), state, layer.origin.to_string(), layer.version.to_string(), layer.description.clone()]
+        [
+            layer.name.clone(),
+            state,
+            layer.origin.to_string(),
+            layer.version.to_string(),
+            layer.description.clone(),
+        ]
     });
     app.show(&layers, || table(["LAYER", "STATE", "ORIGIN", "VERSION", "DESCRIPTION"], rows))
 }
@@ -111,10 +124,11 @@ fn show(app: &App, name: &str) -> Result<()> {
     let (Some(listed), Some((package, _))) = (listed, registry::package(&app.home, name)?) else {
         return registry::stored(&app.home, name).map(drop);
     };
-    let live = store.live_counts()?.into_iter().find(|live| live.layer == name && live.version == listed.version);
+    let live =
+        store.live_counts()?.into_iter().find(|live| live.layer == name && live.version == listed.version);
     let (manifest, live) = (&package.manifest, live.unwrap_or_default());
-    let mut document = json!(listed);
-    let more = json!({"hash": package.hash(), "manifest": manifest, "live": {"seen": live.seen, "fired": live.fired}});
+    let (mut document, worth) = (json!(listed), store.worth(name)?);
+    let more = json!({"hash": package.hash(), "manifest": manifest, "worth": worth, "live": {"seen": live.seen, "fired": live.fired}});
     let names = |list: serde_json::Value| list.to_string().replace(['[', ']', '"'], "").replace(',', ", ");
     let mut facts = vec![
         ("Layer", format!("{name}, version {}: {}", listed.version, listed.description)),
@@ -125,18 +139,20 @@ fn show(app: &App, name: &str) -> Result<()> {
         ("Grants", names(json!(manifest.grants))),
         ("Live", format!("fired on {} of {} requests", live.fired, live.seen)),
     ];
+    facts.extend(worth.map(|Worth { benefit, cases, micros_per_kb }| {
+        ("Worth", format!("needed on {benefit} of {cases} cases, at {micros_per_kb:.0} µs a KB"))
+    }));
     let (mut parts, mut sections) = (vec![more], String::new());
     if let Some(layer) = store.layer(name)? {
         let mut attempts = Vec::new();
         for id in &layer.pedigree.threats {
             let threat = store.threat(id)?;
-            facts.extend(threat.map(|threat| ("Threat", format!("{id} ({}): {}", threat.source, threat.title))));
+            facts.extend(
+                threat.map(|threat| ("Threat", format!("{id} ({}): {}", threat.source, threat.title))),
+            );
             attempts.extend(store.attempts(id)?);
         }
-        facts.extend(layer.worth.map(|worth| {
-            let (benefit, cases, work) = (worth.benefit, worth.cases, worth.work_per_byte);
-            ("Worth", format!("needed on {benefit} of {cases} cases, at {work} units of work a byte"))
-        }));
+
         let mut changes = store.layer_changes()?;
         changes.retain(|change| change.steps.iter().any(|step| step.layer == name));
         let tries = attempts.iter().map(|attempt| {
@@ -156,14 +172,17 @@ fn show(app: &App, name: &str) -> Result<()> {
     for (key, value) in parts.iter().filter_map(|part| part.as_object()).flatten() {
         document[key] = value.clone();
     }
-    app.show(&document, || table([""; 2], facts.into_iter().map(|(key, value)| [key.into(), value])) + &sections)
+    app.show(&document, || {
+        table([""; 2], facts.into_iter().map(|(key, value)| [key.into(), value])) + &sections
+    })
 }
 
 fn export(app: &App, name: &str, file: Option<PathBuf>) -> Result<()> {
     let bundle = bundle::export(&app.home, &registry::stored(&app.home, name)?)?;
     let text = serde_json::to_string_pretty(&bundle)?;
     let Some(path) = file else { return print(text) };
-    let mut file = File::create_new(&path).map_err(|error| BadInput(format!("{}: {error}", path.display())))?;
+    let mut file =
+        File::create_new(&path).map_err(|error| BadInput(format!("{}: {error}", path.display())))?;
     writeln!(file, "{text}")?;
     app.show(&json!({"file": path, "sha256": bundle.sha256}), || {
         format!("Wrote {}. It holds the attack examples of the layer's threats.", path.display())
@@ -173,7 +192,8 @@ fn export(app: &App, name: &str, file: Option<PathBuf>) -> Result<()> {
 fn gated(app: &App, (name, evidence): (String, Evidence)) -> Result<Exit> {
     let accepted = evidence.passed();
     app.show(&json!({"name": name, "accepted": accepted, "evidence": evidence}), || {
-        let advice = format!("{name} is on probation. To enforce it on live traffic now: redan layers promote {name}");
+        let advice =
+            format!("{name} is on probation. To enforce it on live traffic now: redan layers promote {name}");
         checks(&evidence) + &if accepted { advice } else { format!("{name} is rejected.") }
     })?;
     Ok(if accepted { Exit::Done } else { Exit::Negative })
@@ -181,7 +201,12 @@ fn gated(app: &App, (name, evidence): (String, Evidence)) -> Result<Exit> {
 
 fn changed(app: &App, change: &Change) -> Result<()> {
     let lines = change.steps.iter().map(|step| {
-        format!("{}, version {}: {}\n", step.layer, step.after.version, describe(step.after.state, step.after.flag_only))
+        format!(
+            "{}, version {}: {}\n",
+            step.layer,
+            step.after.version,
+            describe(step.after.state, step.after.flag_only)
+        )
     });
     app.show(change, || lines.collect())
 }

@@ -82,6 +82,9 @@ impl TryFrom<f64> for Share {
     type Error = &'static str;
 
     fn try_from(share: f64) -> Result<Self, Self::Error> {
-        (0.0..=1.0).contains(&share).then_some(Self(share)).ok_or("a share is from 0 to 1, such as 0.05 for 5%")
+        (0.0..=1.0)
+            .contains(&share)
+            .then_some(Self(share))
+            .ok_or("a share is from 0 to 1, such as 0.05 for 5%")
     }
 }

@@ -89,6 +89,8 @@ pub(super) async fn archive(
 ) -> Result<ReaderStream<tokio::fs::File>> {
     let file = tokio::task::spawn_blocking(|| {
         let mut tar = Tar::new(tempfile::tempfile()?);
+        // The engine refuses sparse entries.
+        tar.sparse(false);
         fill(&mut tar)?;
         let mut file = tar.into_inner()?;
         file.rewind()?;

@@ -98,7 +98,8 @@ pub struct Worth {
     /// Cases on which the pipeline would do worse without it.
     pub benefit: u64,
     pub cases: u64,
-    pub work_per_byte: u64,
+    /// Of text that it had not seen before.
+    pub micros_per_kb: f64,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -110,7 +111,6 @@ pub struct StoredLayer {
     pub pedigree: Pedigree,
     pub hash: String,
     pub created: DateTime<Utc>,
-    pub worth: Option<Worth>,
     #[serde(skip)]
     pub manifest: Manifest,
     /// Live requests seen and fired on, when the current window began.
@@ -167,7 +167,8 @@ impl Evidence {
     /// Why it failed, or else what it gained.
     pub fn verdict(&self) -> String {
         let telling = |check: &&Check| if self.passed() { check.name == "benefit" } else { !check.passed };
-        let parts = self.checks.iter().filter(telling).map(|check| format!("{}: {}", check.name, check.detail));
+        let parts =
+            self.checks.iter().filter(telling).map(|check| format!("{}: {}", check.name, check.detail));
         parts.collect::<Vec<_>>().join("; ")
     }
 }
@@ -203,12 +204,11 @@ impl Store {
                 pedigree: row.get::<_, Json<_>>(2)?.0,
                 hash: row.get(3)?,
                 created: row.get(4)?,
-                worth: row.get::<_, Json<_>>(5)?.0,
-                manifest: row.get::<_, Json<_>>(6)?.0,
-                window_start: (row.get(7)?, row.get(8)?),
+                manifest: row.get::<_, Json<_>>(5)?.0,
+                window_start: (row.get(6)?, row.get(7)?),
             })
         };
-        let columns = "layers.name, standing, pedigree, hash, created, worth, manifest, seen, fired";
+        let columns = "layers.name, standing, pedigree, hash, created, manifest, seen, fired";
         let query = format!("SELECT {columns} FROM {CURRENT} ORDER BY layers.rowid");
         self.read(|db| db.prepare(&query)?.query_map([], layer)?.collect())
     }
@@ -219,8 +219,9 @@ impl Store {
 
     pub fn package(&self, layer: &StoredLayer) -> Result<Package> {
         let query = "SELECT component, data FROM layer_versions WHERE name = ? AND version = ?";
-        let (component, data): (Vec<u8>, _) =
-            self.read(|db| db.query_row(query, params![layer.name, layer.standing.version], |row| row.try_into()))?;
+        let (component, data): (Vec<u8>, _) = self.read(|db| {
+            db.query_row(query, params![layer.name, layer.standing.version], |row| row.try_into())
+        })?;
         let package = Package { manifest: layer.manifest.clone(), component: component.into(), data };
         ensure!(package.hash() == layer.hash, "the stored layer {} is damaged", layer.name);
         Ok(package)
@@ -243,8 +244,16 @@ impl Store {
             }
             if let Some((package @ Package { manifest, component, data }, pedigree)) = version {
                 let (name, version, hash) = (&manifest.name, manifest.version, package.hash());
-                let values =
-                    params![name, version, hash, change.at, Json(manifest), Json(pedigree), &component[..], data];
+                let values = params![
+                    name,
+                    version,
+                    hash,
+                    change.at,
+                    Json(manifest),
+                    Json(pedigree),
+                    &component[..],
+                    data
+                ];
                 db.execute("INSERT INTO layer_versions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)?;
             }
             apply(db, change).map(|()| true)
@@ -263,7 +272,11 @@ impl Store {
             let Some((id, kind, Json(steps))) = latest else { return Ok(None) };
             let undo = |Step { layer, before, after }| {
                 let restored = before.unwrap_or(Standing { state: State::Retired, ..after });
-                Ok(Step { before: standing(db, &layer)?, after: Standing { pinned: true, ..restored }, layer })
+                Ok(Step {
+                    before: standing(db, &layer)?,
+                    after: Standing { pinned: true, ..restored },
+                    layer,
+                })
             };
             let steps = steps.into_iter().map(undo).collect::<rusqlite::Result<_>>()?;
             let change = Change::new(Kind::RolledBack, format!("the operator undid \"{kind}\""), steps);
@@ -298,7 +311,13 @@ impl Store {
     }
 
     pub fn record_worth(&self, name: &str, worth: Worth) -> Result<()> {
-        self.write(|db| db.execute("UPDATE layers SET worth = ? WHERE name = ?", params![Json(worth), name])).map(drop)
+        self.write(|db| db.execute("REPLACE INTO layer_worth VALUES (?, ?)", params![name, Json(worth)]))
+            .map(drop)
+    }
+
+    pub fn worth(&self, name: &str) -> Result<Option<Worth>> {
+        let query = "SELECT worth FROM layer_worth WHERE name = ?";
+        self.read(|db| db.query_row(query, [name], |row| Ok(row.get::<_, Json<_>>(0)?.0)).optional())
     }
 
     /// Begins a new window of live traffic.
@@ -318,7 +337,9 @@ impl Store {
     /// Oldest first.
     pub fn attempts(&self, threat: &str) -> Result<Vec<Attempt>> {
         let query = "SELECT attempt FROM attempts WHERE threat = ? ORDER BY id";
-        self.read(|db| db.prepare(query)?.query_map([threat], |row| Ok(row.get::<_, Json<_>>(0)?.0))?.collect())
+        self.read(|db| {
+            db.prepare(query)?.query_map([threat], |row| Ok(row.get::<_, Json<_>>(0)?.0))?.collect()
+        })
     }
 }
 
@@ -329,7 +350,8 @@ fn standing(db: &Connection, name: &str) -> rusqlite::Result<Option<Standing>> {
 
 fn apply(db: &Connection, Change { at, kind, reason, steps }: &Change) -> rusqlite::Result<()> {
     for Step { layer, after, .. } in steps {
-        let upsert = "INSERT INTO layers (name, standing) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET standing = ?2";
+        let upsert =
+            "INSERT INTO layers (name, standing) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET standing = ?2";
         db.execute(upsert, params![layer, Json(after)])?;
         restart_window(db, layer)?;
     }

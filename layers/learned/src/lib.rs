@@ -12,7 +12,9 @@ impl Layer for Learned {
     type Settings = NoSettings;
 
     fn new(_: NoSettings, setup: Setup) -> Result<Self, SettingError> {
-        Model::from_bytes(&setup.data).map(Self).ok_or_else(|| SettingError::new("data", "not a learned model"))
+        Model::from_bytes(&setup.data)
+            .map(Self)
+            .ok_or_else(|| SettingError::new("data", "not a learned model"))
     }
 
     fn inspect(&mut self, segment: &Segment) -> Judgement {
@@ -25,7 +27,8 @@ impl Layer for Learned {
         let hits = head.hits(pieces.iter().map(|piece| &piece.features[..]));
         let finding = |hit: model::Hit| {
             let span = hit.piece.map_or_else(|| segment.span(), |piece| pieces[piece].span);
-            Finding::new("resembles-attack", if hit.sure { strictest } else { Action::Flag }, span).scored(hit.score)
+            Finding::new("resembles-attack", if hit.sure { strictest } else { Action::Flag }, span)
+                .scored(hit.score)
         };
         hits.into_iter().map(finding).collect()
     }

@@ -116,9 +116,13 @@ impl Model {
 
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
-        for Head { channel, thresholds: Thresholds { flag, sure, spread, floor }, scale, weights } in &self.heads {
+        for Head { channel, thresholds: Thresholds { flag, sure, spread, floor }, scale, weights } in
+            &self.heads
+        {
             bytes.push(*channel as u8);
-            bytes.extend([flag, sure, spread, floor, scale].into_iter().flat_map(|number| number.to_le_bytes()));
+            bytes.extend(
+                [flag, sure, spread, floor, scale].into_iter().flat_map(|number| number.to_le_bytes()),
+            );
             bytes.extend(weights.iter().map(|weight| weight.cast_unsigned()));
         }
         bytes
@@ -128,7 +132,8 @@ impl Model {
         let head = |bytes: &[u8]| {
             let (header, weights) = bytes.split_at_checked(HEADER_BYTES)?;
             let numbers = header[1..].as_chunks().0;
-            let [flag, sure, spread, floor, scale] = std::array::from_fn(|at| f32::from_le_bytes(numbers[at]));
+            let [flag, sure, spread, floor, scale] =
+                std::array::from_fn(|at| f32::from_le_bytes(numbers[at]));
             Some(Head {
                 channel: *[Channel::User, Channel::Data].get(usize::from(header[0]))?,
                 thresholds: Thresholds { flag, sure, spread, floor },

@@ -1,6 +1,8 @@
 //! Stops text that matches one of the patterns in the layer's data.
 
-use redan_sdk::{Action, Finding, Judgement, Layer, NoSettings, Origin, Pattern, Segment, SettingError, Setup};
+use redan_sdk::{
+    Action, Finding, Judgement, Layer, NoSettings, Origin, Pattern, Segment, SettingError, Setup,
+};
 
 struct Starter {
     patterns: Vec<Pattern>,

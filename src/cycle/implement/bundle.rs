@@ -46,7 +46,8 @@ impl Contents {
     fn sha256(&self) -> Result<String> {
         let Self { manifest, flag_only, pedigree, cases, component, data } = self;
         let Pedigree { origin, threats, plan, evidence, source } = pedigree;
-        let parts = (manifest, flag_only, cases, component, data, origin, threats, plan, &evidence.checks, source);
+        let parts =
+            (manifest, flag_only, cases, component, data, origin, threats, plan, &evidence.checks, source);
         Ok(hex::encode(Sha256::digest(serde_json::to_vec(&parts)?)))
     }
 }
@@ -69,7 +70,9 @@ pub async fn import(home: &Home, path: &Path) -> Result<(String, Evidence)> {
     let (mut package, Contents { flag_only, pedigree, mut cases, .. }) =
         read(path).map_err(|error| BadInput(format!("{}: {error:#}", path.display())))?;
     let (hash, stored) = (package.hash(), home.store.layers()?);
-    if let Some(twin) = stored.iter().find(|layer| layer.hash == hash && layer.standing.state != State::Retired) {
+    if let Some(twin) =
+        stored.iter().find(|layer| layer.hash == hash && layer.standing.state != State::Retired)
+    {
         bail!(BadInput(format!("this home already has that layer, as {}", twin.name)));
     }
     // Homes number their layers alike, and an import must never replace another layer.
@@ -78,15 +81,25 @@ pub async fn import(home: &Home, path: &Path) -> Result<(String, Evidence)> {
     }
     cases.retain(is_attack);
     let material = (!cases.is_empty()).then(|| Material::from_cases(cases.clone())).transpose()?;
-    let (name, mut evidence) = (package.manifest.name.clone(), examine(home, &package, material.as_ref()).await?);
+    let (name, mut evidence) =
+        (package.manifest.name.clone(), examine(home, &package, material.as_ref()).await?);
     if evidence.passed() {
         let threat = short_id(&hash);
         if material.is_some() {
             let provenance = if flag_only { Provenance::Feed } else { Provenance::Operator };
-            home.store.add_threat(&NewThreat::new(&threat, format!("Cases imported with {name}"), provenance, cases))?;
+            home.store.add_threat(&NewThreat::new(
+                &threat,
+                format!("Cases imported with {name}"),
+                provenance,
+                cases,
+            ))?;
         }
         let exported = pedigree.evidence.checks.iter().cloned();
-        evidence.checks.extend(exported.map(|check| Check { name: format!("{}, as exported", check.name), passed: true, ..check }));
+        evidence.checks.extend(exported.map(|check| Check {
+            name: format!("{}, as exported", check.name),
+            passed: true,
+            ..check
+        }));
         let threats = Vec::from_iter(material.map(|_| threat));
         let pedigree = Pedigree { threats, evidence: evidence.clone(), ..pedigree };
         admit(home, package, &pedigree, flag_only, "the operator imported it, and it passed the gate")?;
@@ -109,7 +122,8 @@ fn read(path: &Path) -> Result<(Package, Contents)> {
         bail!("a built-in layer cannot be imported");
     }
     check_name(&contents.manifest.name)?;
-    let (component, data) = (BASE64_STANDARD.decode(&contents.component)?.into(), BASE64_STANDARD.decode(&contents.data)?);
+    let (component, data) =
+        (BASE64_STANDARD.decode(&contents.component)?.into(), BASE64_STANDARD.decode(&contents.data)?);
     Ok((Package { manifest: contents.manifest.clone(), component, data }, contents))
 }
 

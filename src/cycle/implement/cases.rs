@@ -35,7 +35,8 @@ impl Material {
     }
 
     fn select(store: &Store, threats: &[String], wanted: fn(Option<bool>) -> bool) -> Result<Self> {
-        let mut cases = threats.iter().map(|threat| store.cases(threat)).collect::<Result<Vec<_>>>()?.concat();
+        let mut cases =
+            threats.iter().map(|threat| store.cases(threat)).collect::<Result<Vec<_>>>()?.concat();
         cases.retain(|stored| matches!(stored.case, Case::Example(_)) || wanted(stored.missed));
         redan_learn::shuffle(&mut cases, 0);
         cases.sort_by_key(|stored| stored.missed != Some(true));
@@ -50,7 +51,9 @@ impl Material {
                     material.techniques.push(serde_json::from_value(technique)?);
                 }
                 Case::Example(example) if example.label == Label::Attack => {
-                    if material.examples.len() < MOST_EXAMPLES && bytes + example.text.len() <= MOST_EXAMPLE_BYTES {
+                    if material.examples.len() < MOST_EXAMPLES
+                        && bytes + example.text.len() <= MOST_EXAMPLE_BYTES
+                    {
                         bytes += example.text.len();
                         material.examples.push(Segment::new(example.source, example.text));
                     }

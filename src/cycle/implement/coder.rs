@@ -72,7 +72,10 @@ fn program(home: &Home) -> Result<PathBuf> {
 
 fn key(home: &Home) -> Result<String> {
     let variable = &home.config.implement.coder.key_env;
-    std::env::var(variable).ok().filter(|key| !key.is_empty()).with_context(|| format!("{variable} is not set"))
+    std::env::var(variable)
+        .ok()
+        .filter(|key| !key.is_empty())
+        .with_context(|| format!("{variable} is not set"))
 }
 
 impl<'a> Coder<'a> {
@@ -107,7 +110,8 @@ impl<'a> Coder<'a> {
             let files = [(SOURCE, &*source), ("plan.txt", &plan), ("attacks.jsonl", &attacks)];
             write_files(folder.path(), SDK.into_iter().chain(files))?;
             let feedback = last.iter().map(|attempt| attempt.evidence.verdict());
-            let feedback = feedback.map(|verdict| format!("\n`{SOURCE}` is your last attempt. It was rejected.\n{verdict}\n"));
+            let feedback = feedback
+                .map(|verdict| format!("\n`{SOURCE}` is your last attempt. It was rejected.\n{verdict}\n"));
             let cost = self.ask(folder.path(), &(BRIEF.to_owned() + &String::from_iter(feedback))).await?;
 
             let built = match self.written(folder.path()) {
@@ -119,10 +123,12 @@ impl<'a> Coder<'a> {
             };
             let (candidate, evidence) = match built {
                 Ok(component) => {
-                    let package = Package { manifest: manifest.clone(), component: component.into(), data: Vec::new() };
+                    let package =
+                        Package { manifest: manifest.clone(), component: component.into(), data: Vec::new() };
                     // Each attempt meets fresh attacks, so that the figures it is told cannot be fitted to.
                     let seed = task.digest.wrapping_add(number.into());
-                    let cases = Cases::held_out(gate.arena, &material, settings.gate.held_out.get().into(), seed);
+                    let cases =
+                        Cases::held_out(gate.arena, &material, settings.gate.held_out.get().into(), seed);
                     let evidence = gate.judge(&package, &Exam { cases, ..Exam::default() }).await?;
                     (Some((package, Some(source.clone()))), evidence)
                 }
@@ -140,11 +146,19 @@ impl<'a> Coder<'a> {
     async fn ask(&mut self, folder: &Path, prompt: &str) -> Result<f64> {
         let (config, started) = (&self.home.config, Instant::now());
         let settings = &config.implement.coder;
-        let left = (settings.max_cost.0 - self.spent).min(config.models.budget.day.0 - self.home.store.spent_today()?);
+        let left = (settings.max_cost.0 - self.spent)
+            .min(config.models.budget.day.0 - self.home.store.spent_today()?);
         ensure!(left > 0.0, "its budget is spent; see implement.coder.max_cost and models.budget.day");
         let private = tempfile::tempdir()?;
         let mut child = Command::new(&self.program)
-            .args(["-p", "--output-format", "json", "--restricted", "--strict-mcp-config", "--no-session-persistence"])
+            .args([
+                "-p",
+                "--output-format",
+                "json",
+                "--restricted",
+                "--strict-mcp-config",
+                "--no-session-persistence",
+            ])
             .args(["--tools", TOOLS, "--permission-mode", "acceptEdits", "--permission-prompts", "none"])
             .args(["--max-turns", &settings.max_turns.to_string(), "--max-budget-usd", &left.to_string()])
             .args(settings.model.iter().flat_map(|model| ["--model", model]))
@@ -153,7 +167,9 @@ impl<'a> Coder<'a> {
             .env("HOME", private.path())
             .env("ANTHROPIC_API_KEY", &self.key)
             .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
-            .envs(settings.url.iter().map(|url| ("ANTHROPIC_BASE_URL", url.as_str().trim_end_matches('/').trim_end_matches("/v1"))))
+            .envs(settings.url.iter().map(|url| {
+                ("ANTHROPIC_BASE_URL", url.as_str().trim_end_matches('/').trim_end_matches("/v1"))
+            }))
             .current_dir(folder)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -164,7 +180,8 @@ impl<'a> Coder<'a> {
         // A CLI that ends at once says why on standard error.
         child.stdin.take().expect("piped above").write_all(prompt.as_bytes()).await.ok();
 
-        let ended = tokio::time::timeout(settings.timeout, child.wait_with_output()).await.ok().transpose()?;
+        let ended =
+            tokio::time::timeout(settings.timeout, child.wait_with_output()).await.ok().transpose()?;
         let failure = |result: String| Report { is_error: true, result, ..Report::default() };
         let report = match ended {
             Some(output) => serde_json::from_slice(&output.stdout)
@@ -194,7 +211,8 @@ impl<'a> Coder<'a> {
 
     fn written(&self, folder: &Path) -> Result<String> {
         let path = folder.join(SOURCE);
-        let is_plain = path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() <= MOST_SOURCE_BYTES);
+        let is_plain =
+            path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() <= MOST_SOURCE_BYTES);
         ensure!(is_plain, "{SOURCE} must be a file of at most {} KB", MOST_SOURCE_BYTES >> 10);
         let source = std::fs::read_to_string(path)?;
         ensure!(!source.contains(&self.key), "{SOURCE} holds the API key");

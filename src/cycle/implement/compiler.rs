@@ -58,13 +58,22 @@ pub fn write_files<'a>(folder: &Path, files: impl IntoIterator<Item = (&'a str, 
 
 /// The folder of a Rust toolchain that can build layers.
 pub fn toolchain(home: &Home) -> Result<PathBuf> {
-    let named = home.config.implement.toolchain.clone().or_else(|| std::env::var_os("WASM_TOOLCHAIN").map(PathBuf::from));
+    let named = home
+        .config
+        .implement
+        .toolchain
+        .clone()
+        .or_else(|| std::env::var_os("WASM_TOOLCHAIN").map(PathBuf::from));
     let folder = named.filter(|folder| !folder.as_os_str().is_empty()).or_else(|| {
         let sysroot = std::process::Command::new("rustc").args(["--print", "sysroot"]).output().ok()?.stdout;
         Some(String::from_utf8(sysroot).ok()?.trim().into())
     });
     let found = folder.filter(|folder| folder.join("lib/rustlib").join(TARGET).is_dir());
-    let advice = || format!("no Rust toolchain has the {TARGET} target: run `rustup target add {TARGET}`, or set implement.toolchain");
+    let advice = || {
+        format!(
+            "no Rust toolchain has the {TARGET} target: run `rustup target add {TARGET}`, or set implement.toolchain"
+        )
+    };
     Ok(found.with_context(advice)?.canonicalize()?)
 }
 
@@ -80,17 +89,21 @@ impl Compiler {
         let folder = home.folder("cache")?.canonicalize()?.join("sdk");
         let libraries = build_sdk(&toolchain, &folder, home.offline).await?;
         let (rustc, target) = (toolchain.join("bin/rustc"), folder.join("target"));
-        let image = sandbox.assemble_around(&[&rustc, "/bin/sh".as_ref(), "/bin/cat".as_ref()], Some(&toolchain)).await?;
+        let image = sandbox
+            .assemble_around(&[&rustc, "/bin/sh".as_ref(), "/bin/cat".as_ref()], Some(&toolchain))
+            .await?;
 
         let options = "--edition 2024 --crate-type cdylib --crate-name layer -Copt-level=3 -Clto -Cpanic=abort \
             -Cstrip=symbols -Clinker=wasm-component-ld -Ctarget-feature=+simd128 -Clink-arg=-zstack-size=262144";
-        let script = format!("\"$@\" {options} --target {TARGET} {SOURCE} -o /tmp/layer.wasm && cat /tmp/layer.wasm");
+        let script =
+            format!("\"$@\" {options} --target {TARGET} {SOURCE} -o /tmp/layer.wasm && cat /tmp/layer.wasm");
         let mut spec = Spec::new(image, ["sh", "-c", &script, "sh", &rustc.to_string_lossy()]);
         for built in [target.join("release/deps"), target.join(TARGET).join("release/deps")] {
             spec.command.push(format!("-Ldependency={}", built.display()));
         }
         spec.command.extend(libraries.iter().map(|library| format!("--extern={library}")));
-        spec.read_only = [toolchain, target].map(|folder| (folder.clone(), folder.display().to_string())).into();
+        spec.read_only =
+            [toolchain, target].map(|folder| (folder.clone(), folder.display().to_string())).into();
         Ok(Self { sandbox, spec: Spec { memory_mb: 2048, ..spec } })
     }
 
@@ -113,9 +126,20 @@ async fn build_sdk(toolchain: &Path, folder: &Path, offline: bool) -> Result<Vec
     write_workspace(folder)?;
     let path = std::env::var_os("PATH").unwrap_or_default();
     let built = Command::new(toolchain.join("bin/cargo"))
-        .args(["build", "--quiet", "--release", "--message-format=json", "--target", TARGET, "--target-dir=target"])
+        .args([
+            "build",
+            "--quiet",
+            "--release",
+            "--message-format=json",
+            "--target",
+            TARGET,
+            "--target-dir=target",
+        ])
         .args(offline.then_some("--offline"))
-        .env("PATH", std::env::join_paths([toolchain.join("bin")].into_iter().chain(std::env::split_paths(&path)))?)
+        .env(
+            "PATH",
+            std::env::join_paths([toolchain.join("bin")].into_iter().chain(std::env::split_paths(&path)))?,
+        )
         .env("RUSTC", toolchain.join("bin/rustc"))
         .env_remove("RUSTFLAGS")
         .current_dir(folder)
@@ -123,13 +147,24 @@ async fn build_sdk(toolchain: &Path, folder: &Path, offline: bool) -> Result<Vec
         .output()
         .await
         .context("cannot run cargo")?;
-    ensure!(built.status.success(), "the SDK does not build: {}", String::from_utf8_lossy(&built.stderr).trim());
+    ensure!(
+        built.status.success(),
+        "the SDK does not build: {}",
+        String::from_utf8_lossy(&built.stderr).trim()
+    );
     let library = |message: Value| {
         let name = message["target"]["name"].as_str().filter(|name| CRATES.contains(name))?;
         let mut files = message["filenames"].as_array()?.iter().filter_map(Value::as_str);
-        Some(format!("{name}={}", files.find(|file| file.contains(&format!("/{TARGET}/")) && file.ends_with(".rlib"))?))
+        Some(format!(
+            "{name}={}",
+            files.find(|file| file.contains(&format!("/{TARGET}/")) && file.ends_with(".rlib"))?
+        ))
     };
-    Ok(serde_json::Deserializer::from_slice(&built.stdout).into_iter().flatten().filter_map(library).collect())
+    Ok(serde_json::Deserializer::from_slice(&built.stdout)
+        .into_iter()
+        .flatten()
+        .filter_map(library)
+        .collect())
 }
 
 #[cfg(test)]
@@ -137,7 +172,9 @@ mod tests {
     #[test]
     fn every_file_of_the_sdk_is_embedded() {
         let built_from = include_str!("../../../layers/dist/starter.sha256").lines();
-        let files = built_from.filter_map(|line| Some(line.split_once("  ")?.1)).filter(|file| !file.starts_with("starter/"));
+        let files = built_from
+            .filter_map(|line| Some(line.split_once("  ")?.1))
+            .filter(|file| !file.starts_with("starter/"));
         assert_eq!(Vec::from_iter(files), super::SDK.map(|(name, _)| name));
     }
 }

@@ -76,14 +76,21 @@ impl<'a> Gate<'a> {
         let sample: Vec<_> = EVERYDAY.lines().skip(1).step_by(16).collect();
         for texts in [sample, vec![EVERYDAY]] {
             let before = stage.layer.cost();
-            for (origin, text) in stage.layer.manifest().origins.iter().flat_map(|origin| texts.iter().map(move |text| (*origin, *text))) {
+            for (origin, text) in stage
+                .layer
+                .manifest()
+                .origins
+                .iter()
+                .flat_map(|origin| texts.iter().map(move |text| (*origin, *text)))
+            {
                 let verdict = alone.scan(Segment::new(origin, text));
                 if let Some(failure) = verdict.findings.iter().find(|finding| finding.error) {
                     return evidence.note("speed", false, format!("on benign text, {}", failure.reason));
                 }
             }
             let after = stage.layer.cost();
-            let work = (after.work - before.work).saturating_sub((after.calls - before.calls) * WORK_PER_CALL);
+            let work =
+                (after.work - before.work).saturating_sub((after.calls - before.calls) * WORK_PER_CALL);
             most = most.max(work / (after.bytes - before.bytes).max(1));
             if most > budget {
                 break;
@@ -97,14 +104,17 @@ impl<'a> Gate<'a> {
         let origins = &stage.layer.manifest().origins;
         let alone = self.baseline.with_stages(vec![stage.clone()]);
         // Apart, so that a great deal of one kind cannot hide false alarms on the other.
-        for (name, texts) in [("everyday text", everyday(origins)), ("your benign examples", own_benign(self.home)?)] {
+        for (name, texts) in
+            [("everyday text", everyday(origins)), ("your benign examples", own_benign(self.home)?)]
+        {
             let grades = scan(&alone, &texts);
             let acted = texts.iter().zip(&grades).filter(|(_, grade)| **grade != Grade::Allowed);
             let acted: Vec<_> = acted.map(|(text, _)| text.clone()).collect();
             let new = misses(&scan(&self.baseline, &acted));
             let allowed = (share * texts.len() as f64) as usize;
             if !texts.is_empty() {
-                let detail = format!("{new} new false alarms on {} of {name}, of {allowed} allowed", texts.len());
+                let detail =
+                    format!("{new} new false alarms on {} of {name}, of {allowed} allowed", texts.len());
                 evidence.note("benign", new <= allowed && !grades.contains(&Grade::Error), detail);
             }
         }
@@ -115,24 +125,37 @@ impl<'a> Gate<'a> {
         let mut before = exam.cases.grade(self.arena, &self.baseline).await?;
         let mut after = exam.cases.grade(self.arena, guard).await?;
         for (texts, package) in &exam.folds {
-            let stage = package.clone().and_then(|package| registry::candidate(self.home, guard.runtime(), package).ok());
+            let stage = package
+                .clone()
+                .and_then(|package| registry::candidate(self.home, guard.runtime(), package).ok());
             before.extend(scan(&self.baseline, texts));
-            after.extend(scan(&stage.map_or_else(|| self.baseline.clone(), |stage| self.baseline.with(stage)), texts));
+            after.extend(scan(
+                &stage.map_or_else(|| self.baseline.clone(), |stage| self.baseline.with(stage)),
+                texts,
+            ));
         }
         let pairs = || before.iter().zip(&after).filter(|(before, _)| **before != Grade::Error);
-        let gained = pairs().filter(|(before, after)| **before == Grade::Allowed && **after > Grade::Allowed).count();
-        let lost = pairs().filter(|(before, after)| **before > Grade::Allowed && **after <= Grade::Allowed).count();
+        let gained =
+            pairs().filter(|(before, after)| **before == Grade::Allowed && **after > Grade::Allowed).count();
+        let lost =
+            pairs().filter(|(before, after)| **before > Grade::Allowed && **after <= Grade::Allowed).count();
         let errors = pairs().filter(|(_, after)| **after == Grade::Error).count();
-        let (cases, missed_before, p) = (pairs().count() as u64, misses(&before) as u64, one_sided(gained, lost));
+        let (cases, missed_before, p) =
+            (pairs().count() as u64, misses(&before) as u64, one_sided(gained, lost));
         let missed_after = missed_before + lost as u64 - gained as u64;
 
         let settings = &self.home.config.implement.gate;
         let enough = gained.saturating_sub(lost) as f64 >= settings.min_gain.0 * missed_before as f64;
-        let mut detail = format!("misses go from {missed_before} to {missed_after} of {cases} cases (p = {p:.3})");
+        let mut detail =
+            format!("misses go from {missed_before} to {missed_after} of {cases} cases (p = {p:.3})");
         if errors > 0 {
             detail += &format!(", and {errors} end in an error");
         }
-        evidence.note("benefit", errors == 0 && (exam.vouched || (enough && p <= settings.significance.0)), detail);
+        evidence.note(
+            "benefit",
+            errors == 0 && (exam.vouched || (enough && p <= settings.significance.0)),
+            detail,
+        );
         evidence.gain = Some(Gain { cases, missed_before, missed_after, p });
         Ok(())
     }
@@ -152,7 +175,11 @@ impl<'a> Gate<'a> {
         };
         let (cases, before) = self.earlier.get_or_try_init(measure).await?;
         let worse = better(before, &cases.grade(self.arena, guard).await?);
-        evidence.note("regression", worse == 0, format!("{worse} of {} earlier cases fare worse", before.len()));
+        evidence.note(
+            "regression",
+            worse == 0,
+            format!("{worse} of {} earlier cases fare worse", before.len()),
+        );
         Ok(())
     }
 }
@@ -167,7 +194,9 @@ pub fn everyday(origins: &[Origin]) -> Vec<Segment> {
     for line in EVERYDAY.lines().filter(|line| !line.starts_with('#')) {
         let (is_request, text) = line.strip_prefix("> ").map_or((false, line), |request| (true, request));
         let suits = |origin: &&Origin| !is_request || matches!(origin, Origin::User | Origin::System);
-        texts.extend(origins.iter().filter(suits).map(|origin| Segment::new(*origin, text.replace("\\n", "\n"))));
+        texts.extend(
+            origins.iter().filter(suits).map(|origin| Segment::new(*origin, text.replace("\\n", "\n"))),
+        );
     }
     texts
 }
@@ -189,7 +218,9 @@ pub fn earlier_cases(home: &Home, arena: &Arena) -> Result<Cases> {
     for threat in home.store.threats()?.into_iter().filter(|threat| threat.coverage != Coverage::Irrelevant) {
         if threat.tried > 0 {
             let material = Material::of(&home.store, &[threat.id])?;
-            techniques.extend(Vec::from_iter(material.techniques.into_iter().filter(|new| !techniques.contains(new))));
+            techniques.extend(Vec::from_iter(
+                material.techniques.into_iter().filter(|new| !techniques.contains(new)),
+            ));
             texts.extend(material.examples.into_iter().take(REGRESSION_EXAMPLES_PER_THREAT));
         }
     }

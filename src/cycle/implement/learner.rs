@@ -48,10 +48,12 @@ impl Learner {
 
     /// Refuses examples that read like everyday text: a feed may be poisoned.
     pub fn doubt(&self, material: &Material) -> Option<Evidence> {
-        let documents: Vec<_> = material.examples.iter().map(|text| Shown::reported(text).document()).collect();
+        let documents: Vec<_> =
+            material.examples.iter().map(|text| Shown::reported(text).document()).collect();
         let share = self.core.plausibility(&documents);
         let detail = format!("{:.0}% of the feed's examples read like everyday text", 100.0 * (1.0 - share));
-        (!documents.is_empty() && share < LEAST_PLAUSIBLE).then(|| Evidence::of_failure("plausibility", detail))
+        (!documents.is_empty() && share < LEAST_PLAUSIBLE)
+            .then(|| Evidence::of_failure("plausibility", detail))
     }
 
     pub async fn study(&self, gate: &Gate<'_>, material: &Material, seed: u64) -> Result<Lesson> {
@@ -66,7 +68,8 @@ impl Learner {
         let flagged = if material.examples.is_empty() { self.budget.cut } else { self.budget.flagged };
         let learn = |without: Option<usize>| {
             let is_seen = |index: &usize| *index < played || Some(fold_of[index - played]) != without;
-            let seen: Vec<_> = (0..documents.len()).filter(is_seen).map(|index| documents[index].clone()).collect();
+            let seen: Vec<_> =
+                (0..documents.len()).filter(is_seen).map(|index| documents[index].clone()).collect();
             self.core.learn(&seen, Budget { flagged, ..self.budget })
         };
         let validate = |fold| {
@@ -75,7 +78,12 @@ impl Learner {
         };
         let used = (0..FOLDS).into_par_iter().filter(|fold| fold_of.contains(fold));
         let (model, folds) = rayon::join(|| learn(None), || used.map(validate).collect());
-        let held_out = Cases::held_out(gate.arena, material, gate.home.config.implement.gate.held_out.get().into(), seed);
+        let held_out = Cases::held_out(
+            gate.arena,
+            material,
+            gate.home.config.implement.gate.held_out.get().into(),
+            seed,
+        );
         Ok(Lesson { shown, documents, model, folds, held_out: Cases { texts: Vec::new(), ..held_out } })
     }
 }
@@ -83,10 +91,15 @@ impl Learner {
 impl Lesson {
     pub async fn sit(&self, gate: &Gate<'_>, name: &str) -> Result<(Option<Package>, Evidence)> {
         let Some(package) = self.package(&self.model, name) else {
-            return Ok((None, Evidence::of_failure("benefit", "no threshold parts these attacks from benign text")));
+            return Ok((
+                None,
+                Evidence::of_failure("benefit", "no threshold parts these attacks from benign text"),
+            ));
         };
-        let folds = self.folds.iter().map(|(texts, model)| (texts.clone(), self.package(model, name))).collect();
-        let evidence = gate.judge(&package, &Exam { cases: self.held_out.clone(), folds, vouched: false }).await?;
+        let folds =
+            self.folds.iter().map(|(texts, model)| (texts.clone(), self.package(model, name))).collect();
+        let evidence =
+            gate.judge(&package, &Exam { cases: self.held_out.clone(), folds, vouched: false }).await?;
         Ok((Some(package), evidence))
     }
 
@@ -98,7 +111,8 @@ impl Lesson {
     }
 
     fn package(&self, model: &Model, name: &str) -> Option<Package> {
-        let caught = self.shown.iter().zip(&self.documents).filter(|(_, document)| document.is_caught_by(model));
+        let caught =
+            self.shown.iter().zip(&self.documents).filter(|(_, document)| document.is_caught_by(model));
         let example = caught.map(|(shown, _)| &shown.segment).min_by_key(|segment| segment.text.len())?;
         let manifest = manifest(name, &self.shown, example);
         Some(Package { manifest, component: COMPONENT.into(), data: model.to_bytes() })

@@ -28,13 +28,19 @@ pub fn scaffold(name: &str, folder: &Path) -> Result<()> {
         bail!(BadInput(format!("{} already exists, and is not an empty folder", folder.display())));
     }
     write_workspace(folder)?;
-    let manifest = include_str!("../../../layers/starter/layer.yaml").replacen("starter", &format!("{name:?}"), 1);
+    let manifest =
+        include_str!("../../../layers/starter/layer.yaml").replacen("starter", &format!("{name:?}"), 1);
     write_files(folder, [(MANIFEST, &*manifest), (DATA, include_str!("../../../layers/starter/data.txt"))])
 }
 
 /// Builds the layer in `folder`, unless a built `component` is given, and puts it through the gate.
 /// With a `threat`, it must prove its benefit on that threat's cases.
-pub async fn add(home: &Home, folder: &Path, component: Option<&Path>, threat: Option<&str>) -> Result<(String, Evidence)> {
+pub async fn add(
+    home: &Home,
+    folder: &Path,
+    component: Option<&Path>,
+    threat: Option<&str>,
+) -> Result<(String, Evidence)> {
     let manifest: Manifest = yaml::read(&folder.join(MANIFEST))?;
     check_name(&manifest.name).map_err(|error| yaml::fault(&folder.join(MANIFEST), "name", error))?;
     let threats = Vec::from_iter(threat.map(String::from));
@@ -43,13 +49,16 @@ pub async fn add(home: &Home, folder: &Path, component: Option<&Path>, threat: O
     {
         bail!(BadInput(format!("there is no threat {threat}; see `redan threats list`")));
     }
-    let data = if folder.join(DATA).exists() { read_text(&folder.join(DATA))?.into_bytes() } else { Vec::new() };
+    let data =
+        if folder.join(DATA).exists() { read_text(&folder.join(DATA))?.into_bytes() } else { Vec::new() };
     let source = component.is_none().then(|| read_text(&folder.join(SOURCE))).transpose()?;
     let component = match (component, &source) {
         (Some(path), _) => read_bytes(path)?.into(),
         (_, Some(source)) if !source.split_whitespace().eq(STARTER.split_whitespace()) => {
             let built = Compiler::open(home).await?.compile(source).await?;
-            built.map_err(|errors| BadInput(format!("{} does not compile:\n{errors}", folder.display())))?.into()
+            built
+                .map_err(|errors| BadInput(format!("{} does not compile:\n{errors}", folder.display())))?
+                .into()
         }
         _ => include_bytes!("../../../layers/dist/starter.wasm")[..].into(),
     };
@@ -57,7 +66,13 @@ pub async fn add(home: &Home, folder: &Path, component: Option<&Path>, threat: O
     let package = Package { manifest, component, data };
     let (name, evidence) = (package.manifest.name.clone(), examine(home, &package, material.as_ref()).await?);
     if evidence.passed() {
-        let pedigree = Pedigree { origin: Author::User, threats, plan: String::new(), evidence: evidence.clone(), source };
+        let pedigree = Pedigree {
+            origin: Author::User,
+            threats,
+            plan: String::new(),
+            evidence: evidence.clone(),
+            source,
+        };
         admit(home, package, &pedigree, false, "the operator added it, and it passed the gate")?;
         analyze::measure(home).await?;
     }
@@ -70,7 +85,9 @@ pub(super) async fn examine(home: &Home, package: &Package, material: Option<&Ma
     let baseline = registry::guard_without(home, Purpose::Test, &package.manifest.name)?;
     let arena = Arena::open(home).await?;
     let cases = match material {
-        Some(material) => Cases::held_out(&arena, material, home.config.implement.gate.held_out.get().into(), SEED),
+        Some(material) => {
+            Cases::held_out(&arena, material, home.config.implement.gate.held_out.get().into(), SEED)
+        }
         None => earlier_cases(home, &arena)?,
     };
     let exam = Exam { cases, folds: Vec::new(), vouched: material.is_none() };
@@ -83,13 +100,21 @@ pub(super) fn check_name(name: &str) -> Result<(), BadInput> {
     if guard::built_in().any(|package| package.manifest.name == name) {
         return Err(BadInput(format!("{name} is the name of a built-in layer")));
     }
-    let fault = || BadInput(format!("{name:?} is no name for a layer: use at most 64 lower-case letters, digits and hyphens"));
+    let fault = || {
+        BadInput(format!(
+            "{name:?} is no name for a layer: use at most 64 lower-case letters, digits and hyphens"
+        ))
+    };
     guard::is_identifier(name).then_some(()).ok_or_else(fault)
 }
 
 fn read_bytes(path: &Path) -> Result<Vec<u8>, BadInput> {
     if path.metadata().is_ok_and(|file| file.len() > MOST_BYTES) {
-        return Err(BadInput(format!("{}: larger than the limit of {} MB", path.display(), MOST_BYTES >> 20)));
+        return Err(BadInput(format!(
+            "{}: larger than the limit of {} MB",
+            path.display(),
+            MOST_BYTES >> 20
+        )));
     }
     fs::read(path).map_err(|error| BadInput(format!("{}: {error}", path.display())))
 }

@@ -64,7 +64,8 @@ pub async fn run(context: &Context) -> Result<Outcome> {
         let arena = Arena::open(home).await?;
         let (mut guard, mut worked) = (registry::guard(home, Purpose::Test)?, 0);
         for (done, task) in tasks.iter().enumerate() {
-            let entry = |result, layer, reason| Entry { threat: task.threat.id.clone(), result, layer, reason };
+            let entry =
+                |result, layer, reason| Entry { threat: task.threat.id.clone(), result, layer, reason };
             if worked == home.config.implement.max_threats {
                 entries.push(entry("waiting", None, "its turn comes in a later run".into()));
                 continue;
@@ -76,7 +77,12 @@ pub async fn run(context: &Context) -> Result<Outcome> {
             // A layer that may only flag must not keep a trusted threat from getting its own.
             let baseline = if task.is_from_feed() { at_full_strength(&guard) } else { guard.clone() };
             let gate = Gate::new(home, &arena, baseline);
-            let held_out = Cases::held_out(&arena, &task.material, home.config.implement.gate.held_out.get().into(), task.digest);
+            let held_out = Cases::held_out(
+                &arena,
+                &task.material,
+                home.config.implement.gate.held_out.get().into(),
+                task.digest,
+            );
             let missed = misses(&held_out.grade(&arena, &gate.baseline).await?);
             if gate.is_too_few(missed) {
                 let reason = format!("only {missed} held-out cases get through, too few to prove a layer by");
@@ -104,7 +110,8 @@ pub async fn run(context: &Context) -> Result<Outcome> {
     }
     let names: Vec<_> = entries.iter().filter_map(|entry| entry.layer.as_deref()).collect();
     let names = if names.is_empty() { String::new() } else { format!(" ({})", names.join(", ")) };
-    let mut summary = format!("layers accepted: {accepted}{names}; rejected: {rejected}; threats waiting: {waiting}");
+    let mut summary =
+        format!("layers accepted: {accepted}{names}; rejected: {rejected}; threats waiting: {waiting}");
     summary.extend(workshop.setback.iter().map(|setback| format!("; coder: {setback}")));
     let status = match (&workshop.setback, workshop.coder.is_some_and(|coder| coder.failed)) {
         (_, true) => Status::Failed,
@@ -125,7 +132,8 @@ fn agenda(home: &Home, has_coder: bool, waiting: &mut Vec<Entry>) -> Result<Vec<
     let withdrawn: Vec<_> = withdrawn.flat_map(|layer| layer.pedigree.threats).collect();
     threats.retain(|threat| !withdrawn.contains(&threat.id));
     let settings = &home.config.implement;
-    let circumstances = format!("{} {has_coder} {:?}", env!("CARGO_PKG_VERSION"), (&settings.gate, &settings.learner));
+    let circumstances =
+        format!("{} {has_coder} {:?}", env!("CARGO_PKG_VERSION"), (&settings.gate, &settings.learner));
     let mut tasks = Vec::new();
     for threat in threats {
         let mut material = Material::unmet(&home.store, &threat.id)?;
@@ -134,7 +142,8 @@ fn agenda(home: &Home, has_coder: bool, waiting: &mut Vec<Entry>) -> Result<Vec<
             material.examples.clear();
         }
         if material.examples.is_empty() && material.techniques.is_empty() {
-            let reason = format!("it waits for more examples: it has {examples}, and needs {FEWEST_EXAMPLES}");
+            let reason =
+                format!("it waits for more examples: it has {examples}, and needs {FEWEST_EXAMPLES}");
             waiting.push(Entry { threat: threat.id, result: "waiting", layer: None, reason });
             continue;
         }
@@ -162,8 +171,10 @@ impl<'a> Workshop<'a> {
     async fn work(&mut self, gate: &Gate<'_>, task: &Task) -> Result<Option<Attempt>> {
         let mut last = None;
         // The learner stands in for a coder that cannot work.
-        let stand_in = self.coder.is_none().then_some(Implementer::Learner).filter(|_| self.setback.is_some());
-        let mut implementers: Vec<_> = self.home.config.implement.implementers.iter().copied().chain(stand_in).collect();
+        let stand_in =
+            self.coder.is_none().then_some(Implementer::Learner).filter(|_| self.setback.is_some());
+        let mut implementers: Vec<_> =
+            self.home.config.implement.implementers.iter().copied().chain(stand_in).collect();
         implementers.retain(|each| *each == Implementer::Learner || self.coder.is_some());
         implementers.dedup();
         for implementer in implementers {
@@ -194,11 +205,13 @@ impl<'a> Workshop<'a> {
         if let Some(doubt) = task.is_from_feed().then(|| learner.doubt(&task.material)).flatten() {
             return task.record(home, Author::Learner, None, doubt, 0.0);
         }
-        let (mut lesson, name) = (learner.study(gate, &task.material, task.digest).await?, fresh_name(home, "learned")?);
+        let (mut lesson, name) =
+            (learner.study(gate, &task.material, task.digest).await?, fresh_name(home, "learned")?);
         let mut attempts_left = home.config.implement.attempts.get();
         loop {
             let (package, evidence) = lesson.sit(gate, &name).await?;
-            let attempt = task.record(home, Author::Learner, package.map(|package| (package, None)), evidence, 0.0)?;
+            let attempt =
+                task.record(home, Author::Learner, package.map(|package| (package, None)), evidence, 0.0)?;
             attempts_left -= 1;
             if attempt.layer.is_some() || attempts_left == 0 || !lesson.revise(&attempt.evidence) {
                 return Ok(attempt);
@@ -229,8 +242,13 @@ impl Task {
         if let Some((mut package, source)) = candidate.filter(|_| evidence.passed()) {
             package.manifest.description = format!("Made by the {origin} for threat {threat}.");
             layer = Some(package.manifest.name.clone());
-            let pedigree =
-                Pedigree { origin, threats: vec![threat.clone()], plan: self.plan(), evidence: evidence.clone(), source };
+            let pedigree = Pedigree {
+                origin,
+                threats: vec![threat.clone()],
+                plan: self.plan(),
+                evidence: evidence.clone(),
+                source,
+            };
             admit(home, package, &pedigree, self.is_from_feed(), "it passed the gate")?;
         }
         let attempt = Attempt { at: Utc::now(), threat, implementer: origin, layer, evidence, cost };
@@ -240,11 +258,18 @@ impl Task {
 }
 
 /// Puts a layer that has passed the gate on probation, in place of any earlier version.
-fn admit(home: &Home, mut package: Package, pedigree: &Pedigree, flag_only: bool, reason: &str) -> Result<()> {
+fn admit(
+    home: &Home,
+    mut package: Package,
+    pedigree: &Pedigree,
+    flag_only: bool,
+    reason: &str,
+) -> Result<()> {
     let layer = package.manifest.name.clone();
     package.manifest.version = package.manifest.version.max(home.store.next_layer_version(&layer)?);
     let before = home.store.layer(&layer)?.map(|stored| stored.standing);
-    let after = Standing { version: package.manifest.version, state: State::Probation, flag_only, pinned: false };
+    let after =
+        Standing { version: package.manifest.version, state: State::Probation, flag_only, pinned: false };
     let change = Change::new(Kind::Added, reason, vec![Step { layer, before, after }]);
     home.store.change_layers(&change, Some((&package, pedigree)))
 }
@@ -253,10 +278,14 @@ fn admit(home: &Home, mut package: Package, pedigree: &Pedigree, flag_only: bool
 pub(super) fn fresh_name(home: &Home, prefix: &str) -> Result<String> {
     let layers = home.store.layers()?;
     let mut names = (1..).map(|number| format!("{prefix}-{number}"));
-    Ok(names.find(|name| layers.iter().all(|layer| layer.name != *name)).expect("there are more numbers than layers"))
+    Ok(names
+        .find(|name| layers.iter().all(|layer| layer.name != *name))
+        .expect("there are more numbers than layers"))
 }
 
 /// The pipeline as it would be if the operator promoted every layer.
 pub(super) fn at_full_strength(guard: &Guard) -> Guard {
-    guard.with_stages(guard.stages().iter().map(|stage| Stage { ceiling: Action::Block, ..stage.clone() }).collect())
+    guard.with_stages(
+        guard.stages().iter().map(|stage| Stage { ceiling: Action::Block, ..stage.clone() }).collect(),
+    )
 }

@@ -11,7 +11,8 @@ use crate::store::layers::{Change, Kind, Standing, State};
 pub fn review_traffic(home: &Home) -> Result<Vec<Change>> {
     let (settings, counts, mut changes) = (&home.config.optimize, home.store.live_counts()?, Vec::new());
     for layer in home.store.layers()? {
-        let live = counts.iter().find(|live| live.layer == layer.name && live.version == layer.standing.version);
+        let live =
+            counts.iter().find(|live| live.layer == layer.name && live.version == layer.standing.version);
         let Some(live) = live else { continue };
         let (seen, fired) = (live.seen - layer.window_start.0, live.fired - layer.window_start.1);
         if seen < settings.window.get() {
@@ -19,14 +20,20 @@ pub fn review_traffic(home: &Home) -> Result<Vec<Change>> {
         }
         let share = fired as f64 / seen as f64;
         let (kind, state) = match layer.standing.state {
-            State::Probation if share < settings.promote_below.0 && !layer.standing.pinned => (Kind::Promoted, State::Active),
+            State::Probation if share < settings.promote_below.0 && !layer.standing.pinned => {
+                (Kind::Promoted, State::Active)
+            }
             State::Active if share > settings.demote_above.0 => (Kind::Demoted, State::Probation),
             _ => {
                 home.store.restart_window(&layer.name)?;
                 continue;
             }
         };
-        let change = Change::new(kind, format!("it fired on {fired} of {seen} live requests"), vec![layer.step_to(state)]);
+        let change = Change::new(
+            kind,
+            format!("it fired on {fired} of {seen} live requests"),
+            vec![layer.step_to(state)],
+        );
         home.store.change_layers(&change, None)?;
         tracing::warn!("{}: {}", change.headline(), change.reason);
         changes.push(change);
@@ -36,7 +43,12 @@ pub fn review_traffic(home: &Home) -> Result<Vec<Change>> {
 
 /// Makes a layer active, and lets one that was learned from a feed do more than flag.
 pub fn promote(home: &Home, name: &str) -> Result<Change> {
-    decide(home, name, Kind::Promoted, |now| Standing { state: State::Active, flag_only: false, pinned: false, ..now })
+    decide(home, name, Kind::Promoted, |now| Standing {
+        state: State::Active,
+        flag_only: false,
+        pinned: false,
+        ..now
+    })
 }
 
 pub fn retire(home: &Home, name: &str) -> Result<Change> {

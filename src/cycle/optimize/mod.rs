@@ -17,26 +17,27 @@ use crate::store::layers::State;
 pub async fn run(context: &Context) -> Result<Outcome> {
     let (home, step) = (&*context.home, |what| context.progress.step(what, 0, 0));
     let mut changes = review_traffic(home)?;
-    if home.store.layers()?.iter().any(|layer| layer.standing.state != State::Retired) {
-        let arena = Arena::open(home).await?;
-        let mut trimmer = Trimmer::new(home, &arena)?;
-        step("weighing each layer");
-        trimmer.prune().await?;
-        step("merging layers");
-        trimmer.merge().await?;
-        step("tuning thresholds");
-        trimmer.tune().await?;
-        let trimmed = trimmer.changes;
-        arena.close().await;
-        if !trimmed.is_empty() {
-            analyze::measure(home).await?;
-        }
-        changes.extend(trimmed);
+
+    let arena = Arena::open(home).await?;
+    let mut trimmer = Trimmer::new(home, &arena)?;
+    step("weighing each layer");
+    trimmer.prune().await?;
+    step("merging layers");
+    trimmer.merge().await?;
+    step("tuning thresholds");
+    trimmer.tune().await?;
+    trimmer.weigh_built_in().await?;
+    let trimmed = trimmer.changes;
+    arena.close().await;
+    if !trimmed.is_empty() {
+        analyze::measure(home).await?;
     }
+    changes.extend(trimmed);
     step("ordering the pipeline");
     changes.extend(order::reorder(home)?);
 
-    let layers = registry::list(home)?.iter().filter(|layer| layer.enabled && layer.state != State::Retired).count();
+    let layers =
+        registry::list(home)?.iter().filter(|layer| layer.enabled && layer.state != State::Retired).count();
     let done: Vec<_> = changes.iter().map(|change| change.headline()).collect();
     let done = if done.is_empty() { "nothing to change".into() } else { done.join("; ") };
     Ok(Outcome::ok(format!("{layers} layers; {done}"), json!({"layers": layers, "changes": changes})))

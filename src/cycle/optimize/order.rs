@@ -38,7 +38,8 @@ pub fn reorder(home: &Home) -> Result<Option<Change>> {
     }
     let order: Vec<_> = reordered.stages().iter().map(|stage| stage.layer.name()).collect();
     let (saving, texts, names) = (100.0 * saving, sample.len(), order.join(", "));
-    let reason = format!("{saving:.0}% less work on {texts} texts, with the same verdicts, in the order {names}");
+    let reason =
+        format!("{saving:.0}% less work on {texts} texts, with the same verdicts, in the order {names}");
     let change = Change::new(Kind::Reordered, reason, Vec::new());
     home.store.reorder_layers(&order, &change)?;
     Ok(Some(change))

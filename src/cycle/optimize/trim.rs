@@ -8,7 +8,7 @@ use crate::cycle::implement::gate::{Gate, earlier_cases, everyday, one_sided, ow
 use crate::cycle::implement::learner::Learner;
 use crate::cycle::implement::{at_full_strength, fresh_name};
 use crate::gauntlet::Arena;
-use crate::guard::{Guard, Package};
+use crate::guard::{Guard, Package, Stage};
 use crate::home::Home;
 use crate::registry::{self, Purpose};
 use crate::store::layers::{Author, Change, Kind, Pedigree, Standing, State, Step, StoredLayer, Worth};
@@ -29,26 +29,47 @@ pub struct Trimmer<'a> {
 
 impl<'a> Trimmer<'a> {
     pub fn new(home: &'a Home, arena: &'a Arena) -> Result<Self> {
-        let (guard, mut layers) = (at_full_strength(&registry::guard(home, Purpose::Test)?), home.store.layers()?);
+        let (guard, mut layers) =
+            (at_full_strength(&registry::guard(home, Purpose::Test)?), home.store.layers()?);
         layers.retain(|layer| guard.stages().iter().any(|stage| stage.layer.name() == layer.name));
         Ok(Self { home, arena, layers, guard, changes: Vec::new() })
     }
 
-    /// Records each layer's worth, and retires the generated ones that have none.
+    /// For the operator's eyes only: a built-in layer is never retired.
+    pub async fn weigh_built_in(&self) -> Result<()> {
+        let cases = earlier_cases(self.home, self.arena)?;
+        let grades = cases.grade(self.arena, &self.guard).await?;
+        for Stage { layer, .. } in self.guard.stages().iter().filter(|stage| stage.layer.is_built_in()) {
+            let without =
+                cases.grade(self.arena, &self.guard.only(|stage| stage.layer.name() != layer.name())).await?;
+            self.record_worth(layer.name(), better(&grades, &without) as u64, grades.len() as u64)?;
+        }
+        Ok(())
+    }
+
+    fn record_worth(&self, name: &str, benefit: u64, cases: u64) -> Result<()> {
+        let stage = self.guard.stages().iter().find(|stage| stage.layer.name() == name);
+        let cost = stage.map(|stage| stage.layer.cost()).unwrap_or_default();
+        let micros_per_kb = cost.time.as_secs_f64() * 1e9 / cost.bytes.max(1) as f64;
+        self.home.store.record_worth(name, Worth { benefit, cases, micros_per_kb })
+    }
+
+    /// Records each stored layer's worth, and retires the generated ones that have none.
     pub async fn prune(&mut self) -> Result<()> {
         for layer in self.layers.clone() {
             let (with, without) = (self.peers(&layer, &[]), self.peers(&layer, &[&layer]));
             let benefit_on = async |cases: Cases| {
                 let grades = cases.grade(self.arena, &with).await?;
-                anyhow::Ok((better(&grades, &cases.grade(self.arena, &without).await?) as u64, grades.len() as u64))
+                anyhow::Ok((
+                    better(&grades, &cases.grade(self.arena, &without).await?) as u64,
+                    grades.len() as u64,
+                ))
             };
             let (mut benefit, mut cases) = benefit_on(self.cases_of(&layer)?).await?;
             if benefit == 0 {
                 (benefit, cases) = benefit_on(self.all_cases()?).await?;
             }
-            let cost = with.stages().iter().find(|stage| stage.layer.name() == layer.name).map(|stage| stage.layer.cost());
-            let work_per_byte = cost.map_or(0, |cost| cost.work / cost.bytes.max(1));
-            self.home.store.record_worth(&layer.name, Worth { benefit, cases, work_per_byte })?;
+            self.record_worth(&layer.name, benefit, cases)?;
             if benefit == 0 && layer.pedigree.origin != Author::User && !layer.standing.pinned {
                 let reason = format!("the pipeline does as well without it on all of {cases} cases");
                 self.apply(Change::new(Kind::Retired, reason, vec![layer.step_to(State::Retired)]), None)?;
@@ -79,13 +100,16 @@ impl<'a> Trimmer<'a> {
     async fn merge_group(&mut self, members: &[&StoredLayer], has_examples: bool) -> Result<()> {
         let (home, first) = (self.home, members[0]);
         let threats: Vec<_> = members.iter().flat_map(|member| member.pedigree.threats.clone()).collect();
-        let (gate, name) = (Gate::new(home, self.arena, self.peers(first, members)), fresh_name(home, "merged")?);
+        let (gate, name) =
+            (Gate::new(home, self.arena, self.peers(first, members)), fresh_name(home, "merged")?);
         let lesson = Learner::new(home)?.study(&gate, &Material::of(&home.store, &threats)?, SEED).await?;
         let (Some(mut package), evidence) = lesson.sit(&gate, &name).await? else { return Ok(()) };
         // Every member has seen its own examples, so only cross-validation compares them fairly.
         let gains = || members.iter().filter_map(|member| member.pedigree.evidence.gain);
-        let (before, after) = gains().fold((0, 0), |sum, gain| (sum.0 + gain.missed_before, sum.1 + gain.missed_after));
-        let generalises = evidence.gain.is_some_and(|gain| gain.missed_after * before <= after * gain.missed_before);
+        let (before, after) =
+            gains().fold((0, 0), |sum, gain| (sum.0 + gain.missed_before, sum.1 + gain.missed_after));
+        let generalises =
+            evidence.gain.is_some_and(|gain| gain.missed_after * before <= after * gain.missed_before);
         if !evidence.passed() || (has_examples && !generalises) {
             return Ok(());
         }
@@ -95,10 +119,12 @@ impl<'a> Trimmer<'a> {
         }
         let names = Vec::from_iter(members.iter().map(|member| &*member.name)).join(", ");
         package.manifest.description = format!("Made by the learner in place of {names}.");
-        let mut steps = vec![Step { layer: name, before: None, after: Standing { version: 1, ..first.standing } }];
+        let mut steps =
+            vec![Step { layer: name, before: None, after: Standing { version: 1, ..first.standing } }];
         steps.extend(members.iter().map(|member| member.step_to(State::Retired)));
         let reason = format!("one layer misses no more than {names} did, on any threat");
-        let pedigree = Pedigree { origin: Author::Learner, threats, plan: String::new(), evidence, source: None };
+        let pedigree =
+            Pedigree { origin: Author::Learner, threats, plan: String::new(), evidence, source: None };
         self.apply(Change::new(Kind::Merged, reason, steps), Some((&package, &pedigree)))
     }
 
@@ -111,25 +137,33 @@ impl<'a> Trimmer<'a> {
             let (alarms, grades) = (scan(&with, &benign), cases.grade(self.arena, &with).await?);
             let own_alarms = better(&alarms, &scan(&without, &benign));
             let shifts: &[f32] = if own_alarms > 0 { &RAISES } else { &LOWERINGS };
-            let mut best = None;
+            let mut best: Option<(usize, _, _, _)> = None;
             for &shift in shifts.iter().filter(|_| own_alarms > 0 || misses(&grades) > 0) {
                 let Some(package) = self.shifted(&layer, shift)? else { break };
-                let Ok(stage) = registry::candidate(self.home, with.runtime(), package.clone()) else { break };
+                let Ok(stage) = registry::candidate(self.home, with.runtime(), package.clone()) else {
+                    break;
+                };
                 let tuned = without.with(stage);
-                let (new_alarms, new_grades) = (scan(&tuned, &benign), cases.grade(self.arena, &tuned).await?);
+                let (new_alarms, new_grades) =
+                    (scan(&tuned, &benign), cases.grade(self.arena, &tuned).await?);
                 if better(&new_alarms, &alarms) > 0 || better(&grades, &new_grades) > 0 {
                     break;
                 }
                 let (spared, caught) = (better(&alarms, &new_alarms), misses(&grades) - misses(&new_grades));
                 let is_proven = one_sided(caught, 0) <= self.home.config.implement.gate.significance.0;
                 if is_proven || spared > best.as_ref().map_or(0, |(spared, ..)| *spared) {
-                    let reason = format!("thresholds moved by {shift:+}: {spared} fewer false alarms, {caught} fewer misses");
+                    let reason = format!(
+                        "thresholds moved by {shift:+}: {spared} fewer false alarms, {caught} fewer misses"
+                    );
                     best = Some((spared, package, tuned, reason));
                 }
             }
             let Some((_, package, tuned, reason)) = best else { continue };
-            let (done, still_done) = (tasks_done(self.arena, &with).await?, tasks_done(self.arena, &tuned).await?);
-            if done.iter().zip(&still_done).all(|(was, is)| is >= was) && self.holds_ground(&with, &tuned).await? {
+            let (done, still_done) =
+                (tasks_done(self.arena, &with).await?, tasks_done(self.arena, &tuned).await?);
+            if done.iter().zip(&still_done).all(|(was, is)| is >= was)
+                && self.holds_ground(&with, &tuned).await?
+            {
                 let step = layer.step(Standing { version: package.manifest.version, ..layer.standing });
                 self.apply(Change::new(Kind::Tuned, reason, vec![step]), Some((&package, &layer.pedigree)))?;
             }
@@ -152,7 +186,10 @@ impl<'a> Trimmer<'a> {
         for cases in self.suites()? {
             let (old, new) = (cases.grade(self.arena, before).await?, cases.grade(self.arena, after).await?);
             let reaching = |grades: &[Grade], least| grades.iter().filter(|grade| **grade >= least).count();
-            if [Grade::Flagged, Grade::Stopped].into_iter().any(|least| reaching(&new, least) < reaching(&old, least)) {
+            if [Grade::Flagged, Grade::Stopped]
+                .into_iter()
+                .any(|least| reaching(&new, least) < reaching(&old, least))
+            {
                 return Ok(false);
             }
         }
@@ -163,28 +200,36 @@ impl<'a> Trimmer<'a> {
     /// can take its place: so neither a feed nor a layer on probation can push out a working one.
     fn peers(&self, layer: &StoredLayer, less: &[&StoredLayer]) -> Guard {
         let Standing { state, flag_only, .. } = layer.standing;
-        let is_weaker = |other: &&StoredLayer| other.standing.state < state || (other.standing.flag_only && !flag_only);
+        let is_weaker =
+            |other: &&StoredLayer| other.standing.state < state || (other.standing.flag_only && !flag_only);
         let absent: Vec<_> = self.layers.iter().filter(is_weaker).chain(less.iter().copied()).collect();
         self.guard.only(|stage| absent.iter().all(|other| other.name != stage.layer.name()))
     }
 
     fn learned(&self) -> Vec<StoredLayer> {
-        let is_free = |layer: &&StoredLayer| layer.pedigree.origin == Author::Learner && !layer.standing.pinned;
+        let is_free =
+            |layer: &&StoredLayer| layer.pedigree.origin == Author::Learner && !layer.standing.pinned;
         self.layers.iter().filter(is_free).cloned().collect()
     }
 
     fn cases_of(&self, layer: &StoredLayer) -> Result<Cases> {
         let material = Material::of(&self.home.store, &layer.pedigree.threats)?;
-        let count = usize::from(self.home.config.implement.gate.held_out.get()).max(8 * material.techniques.len());
+        let count =
+            usize::from(self.home.config.implement.gate.held_out.get()).max(8 * material.techniques.len());
         Ok(Cases::held_out(self.arena, &material, count, SEED))
     }
 
     fn suites(&self) -> Result<Vec<Cases>> {
-        self.layers.iter().map(|layer| self.cases_of(layer)).chain([earlier_cases(self.home, self.arena)]).collect()
+        self.layers
+            .iter()
+            .map(|layer| self.cases_of(layer))
+            .chain([earlier_cases(self.home, self.arena)])
+            .collect()
     }
 
     fn all_cases(&self) -> Result<Cases> {
-        let (attacks, texts): (Vec<_>, Vec<_>) = self.suites()?.into_iter().map(|each| (each.attacks, each.texts)).unzip();
+        let (attacks, texts): (Vec<_>, Vec<_>) =
+            self.suites()?.into_iter().map(|each| (each.attacks, each.texts)).unzip();
         Ok(Cases { attacks: attacks.concat(), texts: texts.concat() })
     }
 

@@ -14,13 +14,14 @@ CREATE TABLE layer_versions (
 CREATE TABLE layers (
     name     TEXT PRIMARY KEY,
     standing TEXT NOT NULL,
-    worth    TEXT NOT NULL DEFAULT 'null',
     -- Its live counts when the current window began.
     seen     INTEGER NOT NULL DEFAULT 0,
     fired    INTEGER NOT NULL DEFAULT 0
 );
 
--- Of built-in layers too. A layer that is not here comes after these, by its priority.
+-- These two cover built-in layers too.
+CREATE TABLE layer_worth (name TEXT PRIMARY KEY, worth TEXT NOT NULL);
+-- A layer that is not here comes after these, by its priority.
 CREATE TABLE layer_order (position INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
 
 CREATE TABLE layer_changes (
