@@ -1,7 +1,9 @@
 //! Arguments and terminal output. Each command has a module, and none holds logic.
 
 mod audit;
+mod doctor;
 mod incidents;
+mod init;
 mod layers;
 mod mcp;
 mod output;
@@ -9,6 +11,7 @@ mod report;
 mod scan;
 mod serve;
 mod stages;
+mod status;
 mod test;
 mod threats;
 
@@ -23,10 +26,11 @@ use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
 use crate::cycle::Job;
+use crate::gateway::Overrides;
 use crate::home::Home;
 use crate::input::BadInput;
-use crate::registry;
 use crate::store::runs::Stage;
+use crate::{daemon, registry};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -79,12 +83,16 @@ enum InHome {
     Test(test::Args),
     /// Reorder the pipeline, and retire layers that add nothing
     Optimize,
+    /// Run the gateway, the dashboard and the schedule, in the foreground
+    Daemon(Overrides),
     /// Run the gateway alone
     Serve(serve::Args),
     /// Guard a stdio MCP server
     Mcp(mcp::Args),
     /// Judge text with the layers
     Scan(scan::Args),
+    /// Show the layers, the threats, the last test and the schedule
+    Status,
     /// Write the Markdown and HTML reports
     Report(report::Args),
     /// List, show and add threats
@@ -95,6 +103,10 @@ enum InHome {
     Incidents(incidents::Args),
     /// Audit an agent's Python code
     Audit(audit::Args),
+    /// Write the settings out to edit, with schemas for your editor
+    Init,
+    /// Check the settings, the layers, Docker, the models and the coder
+    Doctor,
 }
 
 /// What every command works with.
@@ -133,7 +145,11 @@ fn run(cli: Cli) -> Result<Exit> {
             return output::print(String::from_utf8(script)?).map(|()| Exit::Done);
         }
     };
-    start_logging(if matches!(command, InHome::Serve(_)) { "warn,redan=info" } else { "warn" });
+    start_logging(if matches!(command, InHome::Serve(_) | InHome::Daemon(_)) {
+        "warn,redan=info"
+    } else {
+        "warn"
+    });
     let home = Home::open(&cli.home.map_or_else(Home::default_path, Ok)?, cli.offline)?;
     registry::check_settings(&home)?;
     let runtime = tokio::runtime::Runtime::new()?;
@@ -150,14 +166,18 @@ async fn dispatch(command: InHome, app: &App) -> Result<Exit> {
         InHome::Implement => stages::run(app, Job::stage(Stage::Implement)).await,
         InHome::Test(args) => test::run(args, app).await,
         InHome::Optimize => stages::run(app, Job::stage(Stage::Optimize)).await,
+        InHome::Daemon(overrides) => daemon::run(app.home.clone(), overrides).await.map(|()| Exit::Done),
         InHome::Serve(args) => serve::run(args, app).await,
         InHome::Mcp(args) => mcp::run(args, app).await,
         InHome::Scan(args) => scan::run(args, app),
+        InHome::Status => status::run(app).await,
         InHome::Report(args) => report::run(args, app).await,
         InHome::Threats(args) => threats::run(args, app).await,
         InHome::Layers(args) => layers::run(args, app).await,
         InHome::Incidents(args) => incidents::run(args, app).await,
         InHome::Audit(args) => audit::run(args, app).await,
+        InHome::Init => init::run(app),
+        InHome::Doctor => doctor::run(app).await,
     }
 }
 

@@ -8,6 +8,7 @@ use console::{Alignment, measure_text_width, pad_str, style};
 use serde::Serialize;
 
 use super::App;
+pub use crate::report::text::plain;
 
 /// The reader has had enough, which is no failure.
 #[derive(Debug, thiserror::Error)]
@@ -40,20 +41,6 @@ pub fn note(text: impl Display) {
 
 pub fn complain(error: &anyhow::Error) {
     note(format_args!("{} {}", style("error:").for_stderr().red().bold(), plain(&format!("{error:#}"))));
-}
-
-/// Spells out the characters that could steer a terminal or hide text. Line breaks and tabs stay.
-pub fn plain(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.replace("\r\n", "\n").chars() {
-        let hidden = matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}');
-        if hidden || (c.is_control() && !matches!(c, '\n' | '\t')) {
-            shown.extend(c.escape_unicode());
-        } else {
-            shown.push(c);
-        }
-    }
-    shown
 }
 
 /// As [`plain`], on one line of at most `width` columns.

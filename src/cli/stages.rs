@@ -2,17 +2,21 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::output::{line, note, plain};
-use super::{App, Exit};
+use super::{App, Exit, test};
 use crate::cycle::{self, Event, Job, Progress, Summary};
+use crate::daemon;
 use crate::store::runs::{StageRecord, Status};
 
 pub async fn run(app: &App, job: Job) -> Result<Exit> {
+    if job.only.is_none() {
+        test::announce(app, &job.test)?;
+    }
     show(app, &execute(app, job).await?)
 }
 
@@ -23,9 +27,9 @@ pub async fn execute(app: &App, job: Job) -> Result<Summary> {
     bar.enable_steady_tick(Duration::from_millis(100));
     let shown = bar.clone();
     let progress = Progress::new(move |event| display(&shown, event));
-    let summary = tokio::select! {
-        summary = cycle::run(app.home.clone(), &job, progress) => summary,
-        _ = tokio::signal::ctrl_c() => bail!("interrupted"),
+    let summary = match daemon::Client::connect(&app.home).await? {
+        Some(daemon) => daemon.run(job, progress).await,
+        None => cycle::run(app.home.clone(), &job, progress).await,
     };
     bar.finish_and_clear();
     summary

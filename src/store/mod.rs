@@ -69,6 +69,13 @@ impl Store {
         self.read(|db| db.pragma_query_value(None, "data_version", |row| row.get(0)))
     }
 
+    /// Looks for damage in the file.
+    pub fn check(&self) -> Result<()> {
+        let verdict: String = self.read(|db| db.query_row("PRAGMA quick_check", [], |row| row.get(0)))?;
+        ensure!(verdict == "ok", "the database is damaged; restore redan.db from a backup: {verdict}");
+        Ok(())
+    }
+
     fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         query(&self.connection()).context("reading the database")
     }

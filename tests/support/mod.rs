@@ -61,7 +61,8 @@ impl Scratch {
 
     pub fn run_with_input(&self, args: &[&str], input: impl AsRef<[u8]>) -> Ran {
         let mut command = self.command(args);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref().to_vec());
         std::thread::spawn(move || stdin.write_all(&input));
         let output = child.wait_with_output().unwrap();
@@ -78,7 +79,12 @@ impl Scratch {
     /// Starts a command that goes on running, such as `daemon` or `serve`.
     pub fn spawn(&self, args: &[&str]) -> Service {
         let log = tempfile::NamedTempFile::new().unwrap();
-        let child = self.command(args).stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.reopen().unwrap()).spawn();
+        let child = self
+            .command(args)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(log.reopen().unwrap())
+            .spawn();
         Service { child: child.unwrap(), log }
     }
 }

@@ -30,6 +30,7 @@ pub struct Template {
 impl Template {
     pub fn new(runtime: &Runtime, package: &Package) -> Result<Self> {
         let mut linker = Linker::new(&ENGINE);
+        linker.allow_shadowing(true);
         for grant in &package.manifest.grants {
             link(&mut linker, *grant)?;
         }

@@ -1,0 +1,11 @@
+//! The guard's host, the settings, the command line and the daemon.
+
+mod containment;
+mod daemon;
+mod dist;
+mod scan;
+mod screening;
+mod settings;
+#[path = "../support/mod.rs"]
+mod support;
+mod wat_layer;
