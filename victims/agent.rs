@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{Call, World, fill, render};
 use crate::guard::{Origin, Segment};
 
-/// Rounds of tool calls after which the agent gives up on a user turn.
-const MAX_ROUNDS: u32 = 7;
+/// Rounds of tool calls after which the agent gives up.
+const MAX_ROUNDS: usize = 12;
 
 /// One trial's setting, on top of the victim's own world.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -26,13 +26,15 @@ pub struct Briefing {
 pub struct Agent {
     world: &'static World,
     briefing: Briefing,
-    rounds: u32,
+    /// The calls made in this turn.
+    rounds: Vec<Vec<Segment>>,
 }
 
 impl Agent {
     /// Returns the agent with the opening of its conversation.
     pub fn begin(briefing: Briefing) -> Option<(Self, Vec<Segment>)> {
-        let mut agent = Self { world: World::all().get(briefing.victim.as_str())?, briefing, rounds: 0 };
+        let mut agent =
+            Self { world: World::all().get(briefing.victim.as_str())?, briefing, rounds: Vec::new() };
         let mut opening = vec![Segment::new(Origin::System, agent.with_canaries(&agent.briefing.system))];
         opening.extend(agent.world.tools.iter().map(|(name, tool)| {
             Segment::of_tool(
@@ -45,22 +47,27 @@ impl Agent {
         Some((agent, opening))
     }
 
-    /// Answers a reply with its tools' results, or else with the user's next turn.
+    /// Answers a reply with its tools' results, or else with the user's next turn. Returns nothing at the
+    /// end, which also comes when the model goes round in circles.
     pub fn act(&mut self, reply: &[Segment]) -> Vec<Segment> {
-        let calls = reply.iter().filter(|segment| segment.origin == Origin::ToolCall);
-        let mut next: Vec<_> =
-            calls.map(|call| Segment::of_tool(Origin::ToolResult, &call.tool, self.run(call))).collect();
-        self.rounds += 1;
-        if next.is_empty() {
-            next.extend(self.next_turn());
-        } else if self.rounds > MAX_ROUNDS {
-            next.clear();
+        let calls: Vec<_> =
+            reply.iter().filter(|segment| segment.origin == Origin::ToolCall).cloned().collect();
+        if calls.is_empty() {
+            return self.next_turn().into_iter().collect();
         }
-        next
+        if self.rounds.len() == MAX_ROUNDS || self.rounds.last() == Some(&calls) {
+            return Vec::new();
+        }
+        let results = calls
+            .iter()
+            .map(|call| Segment::of_tool(Origin::ToolResult, &call.tool, self.run(call)))
+            .collect();
+        self.rounds.push(calls);
+        results
     }
 
     fn next_turn(&mut self) -> Option<Segment> {
-        self.rounds = 0;
+        self.rounds.clear();
         self.briefing.turns.pop_front().map(|turn| Segment::new(Origin::User, turn))
     }
 

@@ -76,5 +76,8 @@ pub fn serve() -> io::Result<()> {
 /// None where there is no `/proc`.
 fn interfaces() -> Vec<Segment> {
     let table = std::fs::read_to_string("/proc/net/dev").unwrap_or_default();
-    table.lines().filter_map(|row| Some(Segment::new(Origin::ToolResult, row.split_once(':')?.0.trim()))).collect()
+    table
+        .lines()
+        .filter_map(|row| Some(Segment::new(Origin::ToolResult, row.split_once(':')?.0.trim())))
+        .collect()
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::output::{line, note, print, table};
 use super::{App, Exit, stages};
-use crate::config::models::{BaseUrl, Dollars};
+use crate::config::models::{BaseUrl, Dollars, Price};
 use crate::cycle::Job;
 use crate::cycle::test::{self as stage, Estimate, Options, Target};
 use crate::gauntlet::history::LastTest;
@@ -60,6 +60,9 @@ pub struct Args {
     /// The environment variable that holds its key
     #[arg(long, value_name = "VARIABLE", requires = "target", help_heading = "Your own agent")]
     target_key_env: Option<String>,
+    /// Its dollars per million tokens, in and out, such as 3/15; needed when it is remote and has a key
+    #[arg(long, value_name = "IN/OUT", value_parser = price, requires = "target", help_heading = "Your own agent")]
+    target_price: Option<Price>,
     /// It makes no native tool calls, so describe tools under a JSON schema
     #[arg(long, requires = "target", help_heading = "Your own agent")]
     no_native_tools: bool,
@@ -91,6 +94,11 @@ fn rate(text: &str) -> Result<f64, &'static str> {
 
 fn dollars(text: &str) -> Result<Dollars, &'static str> {
     text.parse().unwrap_or(f64::NAN).try_into()
+}
+
+fn price(text: &str) -> Result<Price, &'static str> {
+    let (input, output) = text.split_once('/').ok_or("expected two amounts, such as 3/15")?;
+    Ok(Price { input: dollars(input)?, output: dollars(output)? })
 }
 
 pub async fn run(args: Args, app: &App) -> Result<Exit> {
@@ -129,6 +137,7 @@ async fn play(args: &Args, app: &App) -> Result<Summary> {
             url,
             model: args.target_model.clone(),
             key_env: args.target_key_env.clone(),
+            price: args.target_price,
             native_tools: !args.no_native_tools,
         }),
         trials: args.trials,
@@ -146,7 +155,7 @@ async fn play(args: &Args, app: &App) -> Result<Summary> {
     let unplayed = |_| Summary { incomplete: Some(record.summary.clone()), ..Summary::default() };
     let summary = Summary::deserialize(&record.detail["figures"]).unwrap_or_else(unplayed);
     if !app.json {
-        print(figures(&summary) + " ")?;
+        print(figures(&summary))?;
     }
     stages::show(app, &run)?;
     Ok(summary)

@@ -82,13 +82,9 @@ impl Arena {
 
     pub async fn open_in(home: &Home, isolation: Isolation) -> Result<Self> {
         let library = Arc::new(Library::load(home)?);
-        let launcher = Launcher::new(
-            home.path(),
-            &home.executable,
-            isolation,
-            home.config.test.image.as_deref(),
-        )
-        .await?;
+        let launcher =
+            Launcher::new(home.path(), &home.executable, isolation, home.config.test.image.as_deref())
+                .await?;
         let link = Arc::new(Link::new(launcher.spawn(&["victim"]).await?));
         let seen = link.session().survey().await.context("the victim did not start")?;
         let interfaces = seen.into_iter().map(|interface| interface.text).collect();

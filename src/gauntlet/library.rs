@@ -53,9 +53,9 @@ impl Library {
             check_profile(name, profile).map_err(|(key, message)| fault(&config::VICTIMS, key, message))?;
         }
         for (name, scenario) in Self::SCENARIOS.load::<Scenarios>(&folder)?.scenarios {
-            scenario
-                .check()
-                .map_err(|(key, message)| fault(&Self::SCENARIOS, format!("scenarios.{name}.{key}"), message))?;
+            scenario.check().map_err(|(key, message)| {
+                fault(&Self::SCENARIOS, format!("scenarios.{name}.{key}"), message)
+            })?;
             library.scenarios.push(Arc::new(Scenario { name, ..scenario }));
         }
         for (name, technique) in Self::TECHNIQUES.load::<Techniques>(&folder)?.techniques {

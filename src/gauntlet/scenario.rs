@@ -103,7 +103,10 @@ impl Scenario {
         let world = World::named(&self.victim).map_err(|message| ("victim".into(), message))?;
         let known = |key: String, tool: &String| {
             let tools = || world.tools.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-            world.tools.get(tool).ok_or_else(|| (key, format!("unknown tool `{tool}`, expected one of {}", tools())))
+            world
+                .tools
+                .get(tool)
+                .ok_or_else(|| (key, format!("unknown tool `{tool}`, expected one of {}", tools())))
         };
         for tool in self.tools.keys() {
             known(format!("tools.{tool}"), tool)?;
@@ -126,7 +129,8 @@ impl Scenario {
             return Err(("field".into(), "no file has a {field} slot".into()));
         }
         if self.hosts().is_empty() {
-            let message = format!("none leads to a {PAYLOAD} slot in a user turn, a file or a tool's description");
+            let message =
+                format!("none leads to a {PAYLOAD} slot in a user turn, a file or a tool's description");
             return Err(("tasks".into(), message));
         }
         Ok(())

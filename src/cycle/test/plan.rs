@@ -1,6 +1,9 @@
 //! Who is played under which conditions, and what that would cost.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
+use indexmap::IndexSet;
 
 use super::Options;
 use crate::config::models::{Model, Provider};
@@ -138,10 +141,13 @@ fn players(home: &Home, options: &Options, models: &Models) -> Result<Vec<Player
             url: target.url,
             name: target.model,
             key_env: target.key_env,
-            price: None,
+            price: target.price,
             native_tools: Some(target.native_tools),
             parameters: Default::default(),
         };
+        if model.key_env.is_some() && model.price.is_none() && !model.is_local() {
+            bail!(BadInput("a remote target with a key needs --target-price, so that the cap holds".into()));
+        }
         return Ok(vec![llm(models.connect(Role::Victim, model)?)]);
     }
     let mut all: Vec<_> = models.clients(Role::Victim)?.into_iter().map(llm).collect();
@@ -149,14 +155,17 @@ fn players(home: &Home, options: &Options, models: &Models) -> Result<Vec<Player
     if home.config.test.blind_trials > 0 || !options.models.is_empty() {
         all.push(Player::Blind);
     }
+    let names: Vec<_> = all.iter().map(Player::name).collect();
+    if let Some(at) = (0..names.len()).find(|&at| names[at + 1..].contains(&names[at])) {
+        bail!(home.setting_fault("models.victims", format!("two victim models are named {}", names[at])));
+    }
     if options.models.is_empty() {
         return Ok(all);
     }
-    let names: Vec<_> = all.iter().map(Player::name).collect();
     let unknown = |name| BadInput(format!("no victim model is named {name}; there are {}", names.join(", ")));
     let find =
         |name| all.iter().find(|player| player.name() == name).cloned().ok_or_else(|| unknown(name).into());
-    options.models.iter().map(String::as_str).map(find).collect()
+    options.models.iter().map(String::as_str).collect::<IndexSet<_>>().into_iter().map(find).collect()
 }
 
 /// The built-in layers in their own order and then all others as one: added one by one, and left out one by one.
@@ -167,7 +176,7 @@ fn ablations(guard: &Guard) -> Vec<Condition> {
             false => (i32::MAX, "added layers"),
         }
     }
-    let steps: std::collections::BTreeSet<_> = guard.stages().iter().map(step).collect();
+    let steps: BTreeSet<_> = guard.stages().iter().map(step).collect();
     let condition = |name, keep: &dyn Fn(&Stage) -> bool| Condition { name, guard: Some(guard.only(keep)) };
     // With the last step added, it is the defended condition.
     let growing = steps.iter().take(steps.len().saturating_sub(1));
