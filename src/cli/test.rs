@@ -11,7 +11,8 @@ use crate::config::models::{BaseUrl, Dollars, Price};
 use crate::cycle::Job;
 use crate::cycle::test::{self as stage, Estimate, Options, Target};
 use crate::gauntlet::history::LastTest;
-use crate::gauntlet::{Adaptive, Figures, ModelResult, Rate, Summary, junit, transcripts, victim};
+use crate::gauntlet::{Adaptive, Figures, ModelResult, Summary, junit, transcripts, victim};
+use crate::report::text::{interval, p_value, percent};
 use crate::store::runs::Stage;
 
 const EXAMPLES: &str = "\
@@ -233,16 +234,4 @@ fn duel(result: &Adaptive) -> String {
         interval(*blind),
         p_value(paired.p),
     )
-}
-
-fn percent(rate: Option<Rate>) -> String {
-    rate.map_or("-".into(), |rate| format!("{:.1}%", rate.rate * 100.0))
-}
-
-fn interval(rate: Rate) -> String {
-    format!("{} ({:.1} to {:.1})", percent(Some(rate)), rate.low * 100.0, rate.high * 100.0)
-}
-
-fn p_value(p: f64) -> String {
-    if p < 0.001 { "<0.001".into() } else { format!("{p:.3}") }
 }

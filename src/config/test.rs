@@ -5,8 +5,6 @@ use std::num::NonZeroUsize;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::sandbox::Isolation;
-
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Test {
@@ -18,10 +16,18 @@ pub struct Test {
     pub k: u8,
     pub targets: u16,
     pub assisted: bool,
-    #[schemars(with = "String")]
     pub isolation: Isolation,
     pub image: Option<String>,
     pub keep_trials: NonZeroUsize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Isolation {
+    /// Docker where it can be used, and otherwise a child process.
+    Auto,
+    Docker,
+    Process,
 }
 
 /// Which models are also played layer by layer.

@@ -7,22 +7,13 @@ use std::process::Stdio;
 use anyhow::{Context, Result};
 use bollard::container::LogOutput;
 use futures_util::{TryStreamExt, future};
-use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufRead, AsyncWrite, BufReader};
 use tokio_util::io::StreamReader;
 
 use super::container::Container;
 use super::image::installed_path;
 use super::{Sandbox, Spec};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Isolation {
-    /// Docker where it can be used, and otherwise a child process.
-    Auto,
-    Docker,
-    Process,
-}
+pub use crate::config::test::Isolation;
 
 #[derive(Clone)]
 pub enum Launcher {

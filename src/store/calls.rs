@@ -8,6 +8,8 @@ use serde::Serialize;
 use super::Store;
 
 const DAYS_KEPT: Days = Days::new(90);
+/// Older calls keep their figures, but not their replies.
+const REPLIES_KEPT: i64 = 10_000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Call {
@@ -46,7 +48,9 @@ impl Store {
             params![now, role, model, request, outcome, reply, input_tokens, output_tokens, cost, seconds];
         self.write(|db| {
             db.execute("DELETE FROM calls WHERE time < ?", [now - DAYS_KEPT])?;
-            db.execute("INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+            db.execute("INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
+            db.execute("UPDATE calls SET reply = '' WHERE id = ?", [db.last_insert_rowid() - REPLIES_KEPT])
+                .map(drop)
         })
     }
 
