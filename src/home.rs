@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
 
+use crate::cluster::Cluster;
 use crate::config::collect::Sources;
 use crate::config::victims::Victims;
 use crate::config::{self, Config};
@@ -26,6 +28,8 @@ pub struct Home {
     pub offline: bool,
     /// The `redan` binary, which victims run. By default, this program.
     pub executable: PathBuf,
+    /// Set in a daemon or a replica that shares its state with others.
+    pub cluster: Option<Arc<Cluster>>,
 }
 
 impl Home {
@@ -43,25 +47,23 @@ impl Home {
         let root = std::path::absolute(root)?;
         create_private(&root)
             .map_err(|error| BadInput(format!("{} cannot be a home: {error}", root.display())))?;
-        let store = Store::open(&root.join("redan.db"))?;
-        Self::read(root, Arc::new(store), offline, std::env::current_exe()?)
+        let store = Arc::new(Store::open(&root.join("redan.db"))?);
+        let (config, sources, victims) = read_settings(&root)?;
+        Ok(Self {
+            root,
+            config,
+            sources,
+            victims,
+            store,
+            offline,
+            executable: std::env::current_exe()?,
+            cluster: None,
+        })
     }
 
     pub fn reload(&self) -> Result<Self> {
-        Self::read(self.root.clone(), self.store.clone(), self.offline, self.executable.clone())
-    }
-
-    fn read(root: PathBuf, store: Arc<Store>, offline: bool, executable: PathBuf) -> Result<Self> {
-        let folder = root.join("config");
-        Ok(Self {
-            config: config::SETTINGS.load(&folder)?,
-            sources: config::SOURCES.load(&folder)?,
-            victims: config::VICTIMS.load(&folder)?,
-            root,
-            store,
-            offline,
-            executable,
-        })
+        let (config, sources, victims) = read_settings(&self.root)?;
+        Ok(Self { config, sources, victims, ..self.clone() })
     }
 
     pub fn path(&self) -> &Path {
@@ -88,10 +90,7 @@ impl Home {
     pub fn secret(&self) -> Result<Vec<u8>> {
         let path = self.root.join("secret");
         if !path.exists() {
-            let mut file = tempfile::NamedTempFile::new_in(&self.root)?;
-            file.write_all(&rand::random::<[u8; 32]>())?;
-            file.as_file().sync_all()?;
-            match file.persist_noclobber(&path) {
+            match self.staged(&rand::random::<[u8; 32]>())?.persist_noclobber(&path) {
                 Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => {
                     return Err(failure.into());
                 }
@@ -100,6 +99,23 @@ impl Home {
         }
         fs::read(&path).with_context(|| format!("reading {}", path.display()))
     }
+
+    /// Writes a file of the home whole, or not at all.
+    pub fn replace_file(&self, path: &Path, contents: &[u8]) -> Result<()> {
+        self.staged(contents)?.persist(path).map(drop).with_context(|| format!("writing {}", path.display()))
+    }
+
+    fn staged(&self, contents: &[u8]) -> Result<NamedTempFile> {
+        let mut file = NamedTempFile::new_in(&self.root)?;
+        file.write_all(contents)?;
+        file.as_file().sync_all()?;
+        Ok(file)
+    }
+}
+
+fn read_settings(root: &Path) -> Result<(Config, Sources, Victims), BadInput> {
+    let folder = root.join("config");
+    Ok((config::SETTINGS.load(&folder)?, config::SOURCES.load(&folder)?, config::VICTIMS.load(&folder)?))
 }
 
 fn create_private(path: &Path) -> std::io::Result<()> {

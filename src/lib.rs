@@ -28,6 +28,8 @@ pub mod sandbox;
 
 pub mod home;
 
+pub mod cluster;
+
 pub mod store;
 
 pub mod guard;
@@ -35,3 +37,4 @@ pub mod guard;
 pub mod config;
 
 pub mod input;
+pub mod net;

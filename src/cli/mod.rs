@@ -84,7 +84,9 @@ enum InHome {
     /// Reorder the pipeline, and retire layers that add nothing
     Optimize,
     /// Run the gateway, the dashboard and the schedule, in the foreground
-    Daemon(Overrides),
+    Daemon(Service),
+    /// Run a gateway that follows a daemon on another machine
+    Replica(Service),
     /// Run the gateway alone
     Serve(serve::Args),
     /// Guard a stdio MCP server
@@ -107,6 +109,14 @@ enum InHome {
     Init,
     /// Check the settings, the layers, Docker, the models and the coder
     Doctor,
+}
+
+#[derive(clap::Args)]
+struct Service {
+    #[command(flatten)]
+    overrides: Overrides,
+    #[command(flatten)]
+    link: daemon::Link,
 }
 
 /// What every command works with.
@@ -145,7 +155,7 @@ fn run(cli: Cli) -> Result<Exit> {
             return output::print(String::from_utf8(script)?).map(|()| Exit::Done);
         }
     };
-    start_logging(if matches!(command, InHome::Serve(_) | InHome::Daemon(_)) {
+    start_logging(if matches!(command, InHome::Serve(_) | InHome::Daemon(_) | InHome::Replica(_)) {
         "warn,redan=info"
     } else {
         "warn"
@@ -159,6 +169,7 @@ fn run(cli: Cli) -> Result<Exit> {
 }
 
 async fn dispatch(command: InHome, app: &App) -> Result<Exit> {
+    let done = |()| Exit::Done;
     match command {
         InHome::Cycle => stages::run(app, Job::default()).await,
         InHome::Collect => stages::run(app, Job::stage(Stage::Collect)).await,
@@ -166,7 +177,8 @@ async fn dispatch(command: InHome, app: &App) -> Result<Exit> {
         InHome::Implement => stages::run(app, Job::stage(Stage::Implement)).await,
         InHome::Test(args) => test::run(args, app).await,
         InHome::Optimize => stages::run(app, Job::stage(Stage::Optimize)).await,
-        InHome::Daemon(overrides) => daemon::run(app.home.clone(), overrides).await.map(|()| Exit::Done),
+        InHome::Daemon(args) => daemon::run(&app.home, args.overrides, &args.link).await.map(done),
+        InHome::Replica(args) => daemon::run_replica(&app.home, args.overrides, &args.link).await.map(done),
         InHome::Serve(args) => serve::run(args, app).await,
         InHome::Mcp(args) => mcp::run(args, app).await,
         InHome::Scan(args) => scan::run(args, app),

@@ -2,6 +2,7 @@
 
 mod control;
 mod queue;
+mod replication;
 mod schedule;
 
 use std::collections::HashSet;
@@ -15,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::control::Client;
 use self::queue::Queue;
+pub use self::replication::Link;
 use crate::cycle::{self, Event, Job, Progress, Summary};
 use crate::gateway::{Gateway, Overrides, termination};
 use crate::home::Home;
@@ -34,11 +36,13 @@ struct Daemon {
 }
 
 /// Runs in the foreground until SIGTERM or SIGINT. SIGHUP reads the settings again.
-pub async fn run(home: Arc<Home>, overrides: Overrides) -> Result<()> {
+pub async fn run(home: &Home, overrides: Overrides, link: &Link) -> Result<()> {
+    let home = link.join(home)?;
     let (mut hangups, mut termination) = (signal(SignalKind::hangup())?, Box::pin(termination()?));
     let control = control::Server::bind(&home)?;
     let gateway = Gateway::bind(&home, overrides)?;
-    let home = Arc::new(ArcSwap::new(home));
+    replication::lead(home.clone());
+    let home = Arc::new(ArcSwap::from_pointee(home));
     let current = home.clone();
     let gateway = Arc::new(gateway.with_pages(report::dashboard(move || current.load_full())));
     let daemon = Arc::new(Daemon {
@@ -79,6 +83,20 @@ pub async fn run(home: Arc<Home>, overrides: Overrides) -> Result<()> {
     daemon.queue.close().await;
     scheduler.shutdown().await?;
     Ok(serving.await?)
+}
+
+/// Runs a gateway that takes its settings and layers from a daemon, and reports back to it.
+pub async fn run_replica(home: &Home, overrides: Overrides, link: &Link) -> Result<()> {
+    let (home, mut termination) = (link.join(home)?, Box::pin(termination()?));
+    tokio::select! {
+        followed = replication::follow(&home) => followed?,
+        () = &mut termination => return Ok(()),
+    }
+    Arc::new(Gateway::bind(&home.reload()?, overrides)?).run(termination).await;
+    if let Err(error) = replication::hand_on_traffic(&home) {
+        tracing::warn!("the last incidents stay in this home: {error:#}");
+    }
+    Ok(())
 }
 
 impl Daemon {

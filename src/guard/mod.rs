@@ -15,7 +15,7 @@ mod verdict;
 
 pub use builtin::built_in;
 pub use conversation::{Conversation, Origin, Segment};
-pub use host::Runtime;
+pub use host::{Runtime, SharedCounters};
 pub use layer::{Cost, Layer, LoadError, Setup};
 pub use package::{Example, Examples, Grant, Manifest, Package, is_identifier};
 pub use pipeline::{Guard, Stage};

@@ -4,6 +4,7 @@ pub mod audits;
 pub mod calls;
 pub mod incidents;
 pub mod layers;
+pub mod mirror;
 pub mod runs;
 pub mod sources;
 pub mod threats;

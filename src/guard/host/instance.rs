@@ -7,6 +7,8 @@ use wasmtime::component::Linker;
 use wasmtime::{ResourceLimiter, Result, Store, ensure};
 
 use super::bindings::{Layer as Exports, LayerPre};
+use super::counters::Windows;
+use super::patterns::Compiled;
 use super::runtime::ENGINE;
 use super::{Context, Runtime, Shared, State, Subject, link, wit};
 use crate::guard::Package;
@@ -35,7 +37,9 @@ impl Template {
             link(&mut linker, *grant)?;
         }
         let component = runtime.compile(&package.component)?;
-        Ok(Self { linked: LayerPre::new(linker.instantiate_pre(&component)?)?, shared: Arc::default() })
+        let counters = Windows::new(&package.manifest.name, runtime.counters.clone());
+        let shared = Arc::new(Shared { patterns: Compiled::default(), counters });
+        Ok(Self { linked: LayerPre::new(linker.instantiate_pre(&component)?)?, shared })
     }
 
     pub fn start(&self, setup: &wit::Setup) -> Result<Result<Instance, wit::SettingError>> {

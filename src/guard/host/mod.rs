@@ -17,6 +17,7 @@ use wasmtime::{Result, ensure, format_err};
 pub(super) use self::bindings::redan::layer::types as wit;
 use self::bindings::redan::layer::{self as interfaces, seal};
 pub(super) use self::conversation::{Context, Entry};
+pub use self::counters::SharedCounters;
 pub(super) use self::instance::{Instance, Template};
 pub use self::runtime::Runtime;
 use super::{Grant, Origin};
@@ -60,7 +61,6 @@ struct State {
     shared: Arc<Shared>,
 }
 
-#[derive(Default)]
 struct Shared {
     patterns: patterns::Compiled,
     counters: counters::Windows,

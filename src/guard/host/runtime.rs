@@ -4,14 +4,14 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use quick_cache::sync::Cache;
 use sha2::{Digest as _, Sha256};
 use wasmtime::component::Component;
 use wasmtime::{Config, Engine, Result};
 
-use super::Digest;
+use super::{Digest, SharedCounters};
 use crate::guard::Origin;
 
 pub(super) static ENGINE: LazyLock<Engine> =
@@ -25,13 +25,18 @@ static COMPILED: LazyLock<Cache<String, Component>> = LazyLock::new(|| Cache::ne
 pub struct Runtime {
     keyed: Sha256,
     cache: Option<PathBuf>,
+    pub(super) counters: Option<Arc<dyn SharedCounters>>,
 }
 
 impl Runtime {
     /// Fences and fingerprints derive from `secret`. Compiled code is kept in `cache`, which only
     /// this user may be able to write.
     pub fn new(secret: &[u8], cache: Option<PathBuf>) -> Self {
-        Self { keyed: Sha256::new_with_prefix(Sha256::digest(secret)), cache }
+        Self { keyed: Sha256::new_with_prefix(Sha256::digest(secret)), cache, counters: None }
+    }
+
+    pub fn sharing(self, counters: Option<Arc<impl SharedCounters + 'static>>) -> Self {
+        Self { counters: counters.map(|counters| counters as _), ..self }
     }
 
     pub(in crate::guard) fn digest(&self, origin: Origin, name: &str, text: &str) -> Digest {
