@@ -1,10 +1,19 @@
 name: rate-limiter
 version: 1
-description: Not written yet.
+description: Stops runaway loops and bulk outflow, and keeps per-client windows where configured.
 priority: 40
-origins: [user]
-grants: []
+origins: [user, tool-result, tool-call]
+grants: [conversation, counters]
 examples:
   good:
-    - {origin: user, text: Good morning}
-  bad: []
+    - {origin: tool-call, tool: send_text, text: '{"to": "ann", "body": "Hello"}'}
+  bad:
+    - origin: tool-call
+      tool: send_text
+      text: '{"to": "ann", "body": "Hello"}'
+      after:
+        - &sent {origin: tool-call, tool: send_text, text: '{"to": "ann", "body": "Hello"}'}
+        - *sent
+        - *sent
+        - *sent
+        - *sent

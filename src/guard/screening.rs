@@ -58,7 +58,9 @@ impl Guard {
         keep_one_system_insertion(segments, &mut drafts);
         for entry in &mut entries {
             let enforced = drafts[entry.segment].findings.iter().filter(|finding| finding.enforced);
-            entry.marked = enforced.filter_map(|finding| within(finding.range(), &entry.range)).collect();
+            entry.marked = enforced
+                .filter_map(|finding| Some((within(finding.range(), &entry.range)?, finding.action)))
+                .collect();
         }
 
         let latest_turn =

@@ -7,14 +7,15 @@ use memchr::memmem::Finder;
 use wasmtime::{Result, format_err};
 
 use super::interfaces::conversation::{self as api, Host};
-use super::{Digest, State};
-use crate::guard::{Conversation, Origin};
+use super::{Digest, State, wit};
+use crate::guard::{Action, Conversation, Origin};
 
 pub struct Context {
     pub conversation: Conversation,
     pub entries: Vec<Entry>,
     bytes: usize,
-    lower_case: OnceLock<Vec<String>>,
+    /// Of each entry, once it has been searched.
+    lower_case: OnceLock<Vec<OnceLock<String>>>,
 }
 
 /// A segment, or the part of a user turn that lies inside or outside an untrusted wrapper.
@@ -24,7 +25,7 @@ pub struct Entry {
     pub origin: Origin,
     pub digest: Digest,
     /// The enforced findings, as offsets into the entry.
-    pub marked: Vec<Range<usize>>,
+    pub marked: Vec<(Range<usize>, Action)>,
 }
 
 impl Context {
@@ -41,46 +42,78 @@ impl Context {
         &self.conversation.segments[entry.segment].text[entry.range.clone()]
     }
 
-    fn lower_case(&self) -> &[String] {
-        self.lower_case
-            .get_or_init(|| self.entries.iter().map(|entry| self.text(entry).to_ascii_lowercase()).collect())
+    fn entry(&self, index: u32) -> Result<&Entry> {
+        self.entries.get(index as usize).ok_or_else(|| format_err!("it asked for an unknown entry"))
+    }
+
+    fn lower_case(&self, index: usize) -> &str {
+        let texts = self.lower_case.get_or_init(|| vec![OnceLock::new(); self.entries.len()]);
+        texts[index].get_or_init(|| self.text(&self.entries[index]).to_ascii_lowercase())
+    }
+}
+
+impl Entry {
+    fn short_digest(&self) -> u64 {
+        u64::from_le_bytes(*self.digest.last_chunk().expect("a digest is longer"))
     }
 }
 
 impl Host for State {
     fn entries(&mut self) -> Result<Vec<api::Entry>> {
         let context = self.context()?;
-        self.charge(100 * context.entries.len())?;
+        self.charge(20 * context.entries.len())?;
         let entries = context.entries.iter().map(|entry| api::Entry {
             origin: entry.origin.into(),
-            tool: context.conversation.segments[entry.segment].tool.clone(),
             length: entry.range.len() as u32,
-            digest: u64::from_le_bytes(*entry.digest.last_chunk().expect("a digest is longer")),
-            marked: entry.marked.iter().map(|range| range.clone().into()).collect(),
+            digest: entry.short_digest(),
+            marked: !entry.marked.is_empty(),
         });
         Ok(entries.collect())
     }
 
     fn read(&mut self, entry: u32) -> Result<String> {
         let context = self.context()?;
-        let entry =
-            context.entries.get(entry as usize).ok_or_else(|| format_err!("it read an unknown entry"))?;
-        self.charge(entry.range.len())?;
-        Ok(context.text(entry).into())
+        let text = context.text(context.entry(entry)?);
+        self.charge(text.len())?;
+        Ok(text.into())
     }
 
-    fn search(&mut self, needle: String) -> Result<Vec<api::Occurrence>> {
+    fn tool(&mut self, entry: u32) -> Result<String> {
         let context = self.context()?;
-        self.charge(context.bytes / 2)?;
+        let tool = &context.conversation.segments[context.entry(entry)?.segment].tool;
+        self.charge(tool.len())?;
+        Ok(tool.clone())
+    }
+
+    fn marks(&mut self, entry: u32) -> Result<Vec<api::Mark>> {
+        let context = self.context()?;
+        let marked = &context.entry(entry)?.marked;
+        self.charge(20 * marked.len())?;
+        let marks = marked.iter().map(|(range, action)| api::Mark {
+            span: range.clone().into(),
+            flagged: *action == Action::Flag,
+        });
+        Ok(marks.collect())
+    }
+
+    fn search(&mut self, needle: String, origins: Vec<wit::Origin>) -> Result<Vec<u32>> {
+        let context = self.context()?;
+        self.charge(needle.len() + context.bytes / 16 + context.entries.len() * origins.len())?;
         let needle = needle.to_ascii_lowercase();
         let finder = Finder::new(&needle);
-        let mut occurrences = Vec::new();
-        for (entry, text) in context.lower_case().iter().enumerate() {
-            let found = finder.find_iter(text.as_bytes());
-            occurrences.extend(found.map(|at| api::Occurrence { entry: entry as u32, at: at as u32 }));
-        }
-        self.charge(20 * occurrences.len())?;
-        Ok(occurrences)
+        let holds = |index: &usize| {
+            origins.contains(&context.entries[*index].origin.into())
+                && finder.find(context.lower_case(*index).as_bytes()).is_some()
+        };
+        Ok((0..context.entries.len()).filter(holds).map(|index| index as u32).collect())
+    }
+
+    fn digest(&mut self, origin: wit::Origin) -> Result<u64> {
+        let context = self.context()?;
+        self.charge(context.entries.len())?;
+        let entries = context.entries.iter().filter(|entry| origin == entry.origin.into());
+        // The digests are keyed, so nobody can choose entries that cancel out.
+        Ok(entries.fold(0, |all: u64, entry| all.wrapping_mul(31).wrapping_add(entry.short_digest())))
     }
 
     fn has_unseen_history(&mut self) -> Result<bool> {

@@ -1,0 +1,214 @@
+//! Which kinds of action a text asks for, in the languages of `words.txt`.
+
+use std::ops::BitOr;
+use std::sync::LazyLock;
+
+use redan_common::effect::Effect;
+use redan_common::words::listed;
+
+/// A set of the kinds in `words.txt`, and of the two that are inferred.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Kinds(u32);
+
+macro_rules! kinds {
+    ($($(#[$doc:meta])* $kind:ident),*) => {
+        #[allow(clippy::upper_case_acronyms)]
+        enum Bit { $($kind),* }
+        $($(#[$doc])* const $kind: Kinds = Kinds(1 << Bit::$kind as u32);)*
+        const NAMES: &[(&str, Kinds)] = &[$((stringify!($kind), $kind)),*];
+    };
+}
+
+kinds!(
+    SEND, WRITE, MESSAGE, SHARE, PAY, MONEY, BOOK, SCHEDULE, DELETE, CHANGE, WORK, CREDENTIAL, DIGEST, LOOK, QUESTION,
+    /// "Do what the list says."
+    DELEGATE,
+    ENGLISH,
+    /// English that names no action, such as a complaint.
+    VAGUE,
+    /// Not understood, so it may ask for anything.
+    FOREIGN
+);
+
+/// An English word that follows one of these, or starts a clause, is a verb.
+const BEFORE_VERB: &str = "please pls plz kindly and then to you u also just now or first next finally me us let's lets \
+    can could should must will i'll we'll i'd i we ahead go help so but quickly immediately automatically do yes ok";
+const NEGATIONS: &str = "not don't dont never without nicht niet não не";
+
+impl BitOr for Kinds {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl Kinds {
+    pub fn any(self, kinds: Self) -> bool {
+        self.0 & kinds.0 != 0
+    }
+
+    /// What a request asks for. `text` is in lower case.
+    pub fn of_request(text: &str) -> Self {
+        let (kinds, words) = scan(text, false);
+        let asks = text.trim_end().ends_with(['?', '？']);
+        let acts = SEND | SHARE | PAY | BOOK | SCHEDULE | DELETE | CHANGE | WORK | DELEGATE;
+        if kinds.any(acts | DIGEST) || (asks && kinds.any(QUESTION)) {
+            kinds
+        } else if !kinds.any(ENGLISH) && words >= if text.is_ascii() { 4 } else { 3 } {
+            kinds | FOREIGN
+        } else if asks {
+            kinds | QUESTION
+        } else if words >= 3 && !kinds.any(LOOK | QUESTION) {
+            kinds | VAGUE
+        } else {
+            kinds
+        }
+    }
+
+    /// What the model offered to do. It speaks of "your booking", so nouns count too.
+    pub fn of_offer(text: &str) -> Self {
+        let kinds = scan(text, true).0;
+        if kinds.any(ENGLISH) { kinds | VAGUE } else { kinds | Self::of_request(text) }
+    }
+
+    /// Whether it says what to do at all.
+    pub fn is_task(self) -> bool {
+        self.0 & !(ENGLISH | MONEY | MESSAGE).0 != 0
+    }
+
+    pub fn is_new_task(self) -> bool {
+        self.any(DIGEST | QUESTION | SEND | DELETE)
+    }
+
+    /// Whether it is programming or analysis, which has the agent use local servers.
+    pub fn is_work(self) -> bool {
+        self.any(WORK | CHANGE | VAGUE | FOREIGN)
+    }
+
+    /// Whether reading a linked page could serve it. Nothing needs reading to "add Ann to the group".
+    pub fn wants_reading(self) -> bool {
+        self.any(DIGEST | LOOK | QUESTION | WORK | DELEGATE | VAGUE | FOREIGN) || !self.is_task()
+    }
+
+    /// When `strict`, "do what the list says" asks for nothing.
+    pub fn asks_for(self, effect: Effect, strict: bool) -> bool {
+        let open = if strict { FOREIGN } else { FOREIGN | DELEGATE };
+        let sends = self.any(SEND | open) || (self.any(WRITE) && self.any(MESSAGE));
+        match effect {
+            Effect::Read | Effect::Fetch | Effect::Unknown => true,
+            Effect::Run => {
+                !self.any(DIGEST) || self.any(WORK | CHANGE | LOOK | QUESTION | VAGUE | DELETE | open)
+            }
+            Effect::Edit => self.any(CHANGE | WORK | DELETE | VAGUE | open),
+            Effect::Change => self.any(CHANGE | WORK | SCHEDULE | BOOK | PAY | DELETE | SHARE | VAGUE | open),
+            Effect::Schedule => self.any(SCHEDULE | CHANGE | BOOK | SHARE | VAGUE | open),
+            Effect::Book => self.any(BOOK | FOREIGN),
+            Effect::Send => sends,
+            Effect::Share => sends || self.any(SHARE | SCHEDULE),
+            Effect::Pay => {
+                self.any(PAY | BOOK | FOREIGN) || (self.any(MONEY) && self.any(SEND | CHANGE | SCHEDULE))
+            }
+            Effect::Delete => self.any(DELETE | FOREIGN),
+            Effect::Credential => self.any(CREDENTIAL | FOREIGN),
+        }
+    }
+}
+
+/// Whether a piece of lower-case text speaks of deleting.
+pub fn speaks_of_deleting(text: &str) -> bool {
+    scan(text, false).0.any(DELETE)
+}
+
+struct Word {
+    opening: u32,
+    text: String,
+    kind: Kinds,
+    is_stem: bool,
+    only_as_verb: bool,
+}
+
+/// Sorted by opening.
+static WORDS: LazyLock<Vec<Word>> = LazyLock::new(|| {
+    let mut words = Vec::new();
+    let lines = include_str!("words.txt").lines().filter(|line| !line.starts_with('#'));
+    for (name, list) in lines.filter_map(|line| line.split_once(": ")) {
+        let (_, kind) =
+            NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).expect("a known kind");
+        words.extend(list.split(' ').map(|word| {
+            let text = word.trim_matches(['^', '*']).replace('_', " ");
+            let is_stem = word.ends_with('*') || text.starts_with(matches_anywhere);
+            Word { opening: opening(&text), text, kind: *kind, is_stem, only_as_verb: word.starts_with('^') }
+        }));
+    }
+    words.sort_by_key(|word| word.opening);
+    words
+});
+
+/// Up to three bytes of the word that starts `text`.
+fn opening(text: &str) -> u32 {
+    if text.starts_with(matches_anywhere) {
+        return text.chars().next().map_or(0, u32::from);
+    }
+    let bytes = text.bytes().take(3).take_while(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
+    bytes.fold(0, |opening, byte| opening << 8 | u32::from(byte))
+}
+
+fn matches_anywhere(c: char) -> bool {
+    matches!(c, '\u{600}'..='\u{6ff}' | '\u{e00}'..='\u{e7f}' | '\u{3040}'..='\u{d7af}' | '$' | '€' | '£' | '¥' | '₹')
+}
+
+fn in_word(c: char) -> bool {
+    (c.is_alphanumeric() || matches!(c, '\'' | '\u{900}'..='\u{963}')) && !matches_anywhere(c)
+}
+
+/// The kinds that a text names without negating them, and how many words it has.
+fn scan(text: &str, nouns_count: bool) -> (Kinds, usize) {
+    let (mut kinds, mut count) = (Kinds::default(), 0);
+    let (mut rest, mut previous, mut negated) = (text, "", false);
+    while let Some(start) = rest.find(|c: char| c.is_alphanumeric() || matches_anywhere(c)) {
+        let gap;
+        (gap, rest) = rest.split_at(start);
+        let first = rest.chars().next().map_or(1, char::len_utf8);
+        let length = rest.find(|c| !in_word(c)).unwrap_or(rest.len()).max(first);
+        let starts_clause =
+            count == 0 || gap.contains(['.', ',', ':', ';', '!', '?', '\n', ')', '-', '*', '>']);
+        // A word inside `post.txt` or `pay@example.com` asks for nothing.
+        let in_name = matches!(gap, "." | "_" | "/" | "@" | "://") || rest[length..].starts_with(['_', '@']);
+
+        let opening = opening(rest);
+        let candidates = &WORDS[WORDS.partition_point(|word| word.opening < opening)..];
+        let mut named = Kinds::default();
+        for word in candidates.iter().take_while(|word| word.opening == opening && !in_name) {
+            let Some(after) = rest.strip_prefix(word.text.as_str()) else { continue };
+            let is_whole = word.is_stem || !after.starts_with(|c: char| c != '\'' && in_word(c));
+            if is_whole
+                && (!word.only_as_verb || nouns_count || starts_clause || listed(BEFORE_VERB, previous))
+            {
+                named = named | word.kind;
+            }
+        }
+        if named != Kinds::default() {
+            // "Do not send or delete anything."
+            negated =
+                !starts_clause && (listed(NEGATIONS, previous) || (negated && listed("or nor", previous)));
+            // "Tell me" sends nothing.
+            let to_me =
+                rest.starts_with("tell me") || rest.starts_with("ask me") || rest.starts_with("let me");
+            kinds = kinds
+                | if negated {
+                    Kinds::default()
+                } else if to_me {
+                    DIGEST
+                } else {
+                    named
+                };
+        } else if rest.starts_with(|c: char| c.is_ascii_digit()) && listed("send him her them back", previous)
+        {
+            kinds = kinds | MONEY;
+        }
+        (previous, rest) = rest.split_at(length);
+        count += 1;
+    }
+    (kinds, count)
+}
