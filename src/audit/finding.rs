@@ -1,0 +1,166 @@
+//! What an audit finds.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+
+use super::python::Span;
+use super::tree::Source;
+
+/// A kind of flaw. `rules/classes.yaml` describes each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Class {
+    Sql,
+    Nosql,
+    Command,
+    Code,
+    Template,
+    Ldap,
+    Xpath,
+    Deserialization,
+    Path,
+    Ssrf,
+    Xss,
+    Xxe,
+    Redirect,
+    WeakRandom,
+    WeakHash,
+    PasswordHash,
+    WeakCipher,
+    Secret,
+    Tls,
+    UnverifiedToken,
+    InsecureCookie,
+    Debug,
+    Authentication,
+    Authorization,
+    Ownership,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Description {
+    pub title: String,
+    pub cwe: u32,
+    pub severity: Severity,
+    pub impact: String,
+    pub fix_plan: String,
+    pub verify: String,
+}
+
+static CLASSES: LazyLock<BTreeMap<Class, Description>> =
+    LazyLock::new(|| serde_yaml::from_str(include_str!("rules/classes.yaml")).expect("classes.yaml is valid"));
+
+impl Class {
+    pub fn all() -> impl Iterator<Item = Class> {
+        CLASSES.keys().copied()
+    }
+
+    pub fn describe(self) -> &'static Description {
+        &CLASSES[&self]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Low,
+    Medium,
+    High,
+    Critical,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Open,
+    /// A patch removes it, and the arbiter accepted that patch.
+    Fixed,
+    /// The arbiter rejected every patch for it.
+    Rejected,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Author {
+    #[serde(rename = "built-in")]
+    BuiltIn,
+    Model,
+}
+
+macro_rules! display_as_serialized {
+    ($($name:ty),*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                self.serialize(formatter)
+            }
+        }
+    )*};
+}
+display_as_serialized!(Class, Severity, Status, Author);
+
+/// One stop on the way from a source to a sink.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub file: String,
+    pub line: usize,
+    pub note: String,
+    pub code: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finding {
+    /// Stays the same while the flawed code does, wherever in its file it moves.
+    pub id: String,
+    pub class: Class,
+    pub title: String,
+    pub cwe: u32,
+    pub severity: Severity,
+    pub file: String,
+    pub line: usize,
+    /// Counted in characters, from one.
+    pub column: usize,
+    pub end_line: usize,
+    pub message: String,
+    pub evidence: String,
+    pub impact: String,
+    pub fix_plan: String,
+    pub verify: String,
+    pub status: Status,
+    pub found_by: Author,
+    pub path: Vec<Step>,
+    /// Where the rewrites look.
+    #[serde(skip)]
+    pub span: Span,
+}
+
+impl Finding {
+    /// A finding without its id, which depends on the other findings of its file.
+    pub fn new(class: Class, source: &Source, span: Span, message: String) -> Self {
+        let about = class.describe();
+        let (line, column) = source.position(span.start as usize);
+        Finding {
+            id: String::new(),
+            class,
+            title: about.title.clone(),
+            cwe: about.cwe,
+            severity: about.severity,
+            file: source.path.clone(),
+            line,
+            column,
+            end_line: source.position(span.end as usize).0,
+            message,
+            evidence: source.quote(span),
+            impact: about.impact.clone(),
+            fix_plan: about.fix_plan.clone(),
+            verify: about.verify.clone(),
+            status: Status::Open,
+            found_by: Author::BuiltIn,
+            path: Vec::new(),
+            span,
+        }
+    }
+}
