@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::LazyLock;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::python::Span;
 use super::tree::Source;
 
 /// A kind of flaw. `rules/classes.yaml` describes each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Class {
     Sql,
@@ -89,6 +90,8 @@ pub enum Author {
     #[serde(rename = "built-in")]
     BuiltIn,
     Model,
+    /// Whoever wrote a patch file.
+    User,
 }
 
 macro_rules! display_as_serialized {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use regex::Regex;
 use serde::Serialize;
 
-use super::finding::{Class, Finding, Severity};
+use super::finding::{Class, Finding};
 use super::rules::Rules;
 use super::taint::{self, Module};
 use super::tree::{Skipped, Source, Tree, is_test};
@@ -16,7 +16,7 @@ use super::{access, python, secrets};
 /// Only reserved: the depth of real code touches a few hundred kilobytes of it.
 const STACK_BYTES: usize = 512 << 20;
 
-pub static NOSEC: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)#\s*nosec\b[^'\x22\n]*$").expect("a valid pattern"));
+static NOSEC: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)#\s*nosec\b[^'\x22\n]*$").expect("a valid pattern"));
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Scan {
@@ -27,6 +27,8 @@ pub struct Scan {
     pub skipped: Vec<Skipped>,
     /// How many findings `# nosec` comments hid.
     pub suppressed: usize,
+    /// A model's findings whose evidence was not where it said.
+    pub dropped: usize,
     /// The text of each secret found, by file, so that nothing shown repeats it.
     #[serde(skip)]
     secrets: HashMap<String, Vec<String>>,
@@ -104,10 +106,6 @@ impl Scan {
     /// Text from a file, without the secrets found in that file.
     pub fn masked(&self, file: &str, text: &str) -> String {
         secrets::mask(text, &self.secrets.get(file).into_iter().flatten().map(String::as_str).collect::<Vec<_>>())
-    }
-
-    pub fn worst(&self) -> Option<Severity> {
-        self.findings.iter().map(|finding| finding.severity).max()
     }
 }
 

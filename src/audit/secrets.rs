@@ -8,7 +8,7 @@ use super::finding::{Class, Finding};
 use super::python::{self, Expr, ExprKind, Span, Stmt, StmtKind};
 use super::tree::{Source, is_test};
 
-pub const MASK: &str = "[secret]";
+const MASK: &str = "[secret]";
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")

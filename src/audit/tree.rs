@@ -55,6 +55,12 @@ impl Source {
         start(first.saturating_sub(1))..start(last)
     }
 
+    /// New text for this file, with the line ends that its first line has.
+    pub fn with_line_ends(&self, text: &str) -> String {
+        let ending = if self.text[self.lines(1, 1)].ends_with("\r\n") { "\r\n" } else { "\n" };
+        text.replace("\r\n", "\n").replace('\n', ending)
+    }
+
     /// The whole lines around a span.
     pub fn around(&self, span: Span) -> &str {
         &self.text[self.lines(self.position(span.start as usize).0, self.position(span.end as usize).0)]
@@ -84,6 +90,8 @@ pub struct Skipped {
 /// Python files, with the templates and API specifications that they may refer to. Cheap to clone.
 #[derive(Clone, Debug, Default)]
 pub struct Tree {
+    /// The folder or file that was asked for.
+    pub target: PathBuf,
     pub root: PathBuf,
     /// Sorted by path.
     pub sources: Vec<Arc<Source>>,
@@ -95,7 +103,7 @@ impl Tree {
     pub fn load(path: &Path) -> Result<Self> {
         let target = path.canonicalize().with_context(|| format!("cannot read {}", path.display()))?;
         let root = if target.is_dir() { &target } else { target.parent().unwrap_or(&target) };
-        let mut tree = Tree { root: root.to_owned(), ..Tree::default() };
+        let mut tree = Tree { root: root.to_owned(), target: target.clone(), ..Tree::default() };
         for entry in walk(&target) {
             match entry {
                 Ok(entry) => tree.add(&entry),

@@ -1,0 +1,96 @@
+//! The blue team: a patch for each finding, from a built-in rewrite or from a model.
+
+mod commands;
+pub mod patch;
+mod queries;
+mod rewrites;
+mod site;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use self::patch::{Edit, Patch};
+use self::site::{Rewrite, Site};
+use super::finding::{Author, Finding};
+use super::scan::{Scan, on_deep_stack};
+use super::tree::Tree;
+use super::{Actor, Auditor, python};
+
+pub const PATCH_FILE: &str = "fix.patch";
+
+/// Why the arbiter rejected each earlier patch, by finding.
+pub type Objections = BTreeMap<String, Vec<String>>;
+
+#[derive(Serialize)]
+pub struct Fixes {
+    pub findings: Vec<Finding>,
+    pub patches: Vec<Patch>,
+    /// All the patches as one unified diff, unless there are none.
+    pub patch_file: Option<PathBuf>,
+    #[serde(skip)]
+    pub fixed: Tree,
+}
+
+impl Auditor<'_> {
+    /// Proposes patches and saves those that pass review, with no tool run on them yet.
+    pub async fn fix(&self) -> Result<Fixes> {
+        let scan = self.attack().await?;
+        let mut patches = self.propose(&self.tree, &scan, &Objections::new(), 1).await?;
+        patches.retain(|patch| {
+            let objections = self.review(&self.tree, patch, 1);
+            objections.iter().for_each(|reason| self.note(Actor::Arbiter, &patch.id, "rejected", reason));
+            objections.is_empty()
+        });
+        let fixed = patch::applied(&self.tree, &patches);
+        Ok(Fixes { patch_file: self.save_patch(&fixed)?, findings: scan.findings, patches, fixed })
+    }
+
+    pub(super) fn save_patch(&self, fixed: &Tree) -> Result<Option<PathBuf>> {
+        let diff = patch::diff(&self.tree, fixed, |_, text| text);
+        if diff.is_empty() { Ok(None) } else { self.save(PATCH_FILE, &diff).map(Some) }
+    }
+
+    /// Patches that can all be applied together. A finding gets its next untried rewrite, then the model.
+    pub(super) async fn propose(&self, tree: &Tree, scan: &Scan, objections: &Objections, round: usize) -> Result<Vec<Patch>> {
+        let mut patches = Vec::<Patch>::new();
+        for (finding, rewrites) in scan.findings.iter().zip(built_in(tree, &scan.findings)) {
+            let earlier = objections.get(&finding.id).map_or(&[][..], Vec::as_slice);
+            let (author, (edits, rationale)) = match rewrites.into_iter().nth(earlier.len()) {
+                Some(rewrite) => (Author::BuiltIn, (rewrite.edits, rewrite.rationale.to_owned())),
+                None => match self.consult_blue_team(tree, scan, finding, earlier).await? {
+                    Some(proposal) => (Author::Model, proposal),
+                    None => continue,
+                },
+            };
+            let clashes = |edit: &Edit| patches.iter().flat_map(|patch| &patch.edits).any(|other| edit.overlaps(other));
+            if edits.iter().any(clashes) {
+                self.note(Actor::Blue, &finding.id, "postponed", "another patch changes the same code");
+                continue;
+            }
+            let id = format!("{}/{round}", finding.id);
+            self.note(Actor::Blue, &id, "proposed", &rationale);
+            let patch = Patch { id, finding: Some(finding.id.clone()), author, round, rationale, edits, diff: String::new() };
+            patches.push(patch.described(tree, scan));
+        }
+        Ok(patches)
+    }
+}
+
+/// The rewrites for each finding, the best first.
+fn built_in(tree: &Tree, findings: &[Finding]) -> Vec<Vec<Rewrite>> {
+    on_deep_stack(|| {
+        let mut all = Vec::new();
+        for findings in findings.chunk_by(|a, b| a.file == b.file) {
+            let source = tree.get(&findings[0].file).filter(|source| source.exact);
+            let parsed = source.and_then(|source| Some((source, python::parse(&source.text).ok()?)));
+            all.extend(findings.iter().map(|finding| {
+                let site = parsed.as_ref().and_then(|(source, body)| Site::new(tree, source, body, finding.span));
+                site.map_or(Vec::new(), |site| rewrites::for_class(finding.class, &site))
+            }));
+        }
+        all
+    })
+}

@@ -1,0 +1,164 @@
+//! Patches: edits in memory, unified diffs in files, and the one place that writes into an audited tree.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use diffy::patch_set::{FileOperation, ParseOptions, PatchSet};
+use serde::Serialize;
+use tempfile::NamedTempFile;
+
+use crate::audit::finding::Author;
+use crate::audit::scan::Scan;
+use crate::audit::tree::{Source, Tree};
+use crate::input::BadInput;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Edit {
+    pub file: String,
+    pub range: Range<usize>,
+    pub text: String,
+}
+
+impl Edit {
+    /// Equal edits, such as two patches adding one import, are made once.
+    pub fn overlaps(&self, other: &Edit) -> bool {
+        self != other && self.file == other.file && self.range.start < other.range.end && other.range.start < self.range.end
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Patch {
+    pub id: String,
+    /// The finding that it is meant to remove. A patch file may be meant for any.
+    pub finding: Option<String>,
+    pub author: Author,
+    pub round: usize,
+    pub rationale: String,
+    /// For reading: secrets are masked in it.
+    pub diff: String,
+    #[serde(skip)]
+    pub edits: Vec<Edit>,
+}
+
+impl Patch {
+    pub fn described(self, tree: &Tree, scan: &Scan) -> Self {
+        Patch { diff: diff(tree, &applied(tree, [&self]), |file, text| scan.masked(file, &text)), ..self }
+    }
+}
+
+/// The tree with the patches made, in memory.
+pub fn applied<'p>(tree: &Tree, patches: impl IntoIterator<Item = &'p Patch>) -> Tree {
+    let mut by_file = BTreeMap::<&str, Vec<&Edit>>::new();
+    patches.into_iter().flat_map(|patch| &patch.edits).for_each(|edit| by_file.entry(&edit.file).or_default().push(edit));
+    let mut result = tree.clone();
+    for (file, mut edits) in by_file {
+        edits.sort_by_key(|edit| (edit.range.start, edit.range.end, &edit.text));
+        edits.dedup();
+        let (old, mut new, mut done) = (text_of(tree, file), String::new(), 0);
+        for edit in edits {
+            new.extend([&old[done..edit.range.start.max(done)], &edit.text]);
+            done = done.max(edit.range.end);
+        }
+        result.put(Source::new(file, new + &old[done..]));
+    }
+    result
+}
+
+fn text_of<'t>(tree: &'t Tree, file: &str) -> &'t str {
+    tree.get(file).map_or("", |source| &source.text)
+}
+
+/// The files that differ in `after`, each with its text before.
+pub fn changes<'t>(before: &'t Tree, after: &'t Tree) -> impl Iterator<Item = (&'t str, &'t Source)> {
+    let pairs = after.sources.iter().map(|source| (text_of(before, &source.path), &**source));
+    pairs.filter(|(old, new)| !std::ptr::eq(*old, &*new.text) && *old != new.text)
+}
+
+/// A unified diff that `git apply` and `patch -p1` accept. Each file's part goes through `finish`.
+pub fn diff(before: &Tree, after: &Tree, finish: impl Fn(&str, String) -> String) -> String {
+    let one = |(old, new): (&str, &Source)| {
+        let mut options = diffy::DiffOptions::new();
+        options.set_original_filename(format!("a/{}", new.path)).set_modified_filename(format!("b/{}", new.path));
+        finish(&new.path, options.create_patch(old, &new.text).to_string())
+    };
+    changes(before, after).map(one).collect()
+}
+
+/// A path in the tree that no link or `..` leads out of.
+fn inside(root: &Path, file: &str) -> Result<PathBuf, BadInput> {
+    let path = root.join(file);
+    let is_plain = Path::new(file).components().all(|part| matches!(part, Component::Normal(_)));
+    let is_linked = path.ancestors().take_while(|&part| part != root).any(Path::is_symlink);
+    if is_plain && !is_linked && !file.is_empty() {
+        Ok(path)
+    } else {
+        Err(BadInput(format!("{file} is outside the audited tree, or behind a symbolic link")))
+    }
+}
+
+/// Reads a patch file. Returns the tree before it, which differs from `tree` if it has been applied already.
+pub fn read(tree: &Tree, path: &Path) -> Result<(Tree, Patch), BadInput> {
+    let bad = |problem: &dyn std::fmt::Display| BadInput(format!("{}: {problem}", path.display()));
+    let text = fs::read_to_string(path).map_err(|error| bad(&error))?;
+    let (mut before, mut edits) = (tree.clone(), Vec::new());
+    for part in PatchSet::parse(text.trim_start_matches('\u{feff}'), ParseOptions::unidiff()) {
+        let part = part.map_err(|error| bad(&error))?;
+        let bare = |name: &str, prefix| name.strip_prefix(prefix).unwrap_or(name).trim_start_matches("./").to_owned();
+        let (file, Some(hunks)) = (match part.operation() {
+            FileOperation::Create(name) => bare(name, "b/"),
+            FileOperation::Modify { modified, .. } => bare(modified, "b/"),
+            _ => return Err(bad(&"a fix may not delete or rename a file")),
+        }, part.patch().as_text()) else {
+            return Err(bad(&"a fix may not change a binary file"));
+        };
+        let current = match (fs::read_to_string(inside(&tree.root, &file).map_err(|error| bad(&error))?), tree.get(&file)) {
+            _ if edits.iter().any(|edit: &Edit| edit.file == file) => return Err(bad(&format!("it changes {file} twice"))),
+            (Err(error), _) if error.kind() != io::ErrorKind::NotFound => return Err(bad(&format!("{file}: {error}"))),
+            (_, Some(source)) => source.text.clone(),
+            (text, None) => text.unwrap_or_default(),
+        };
+        let (old, new) = match (diffy::apply(&current, hunks), diffy::apply(&current, &hunks.reverse())) {
+            (Ok(new), _) => (current, new),
+            (_, Ok(old)) => (old, current),
+            (Err(error), _) => return Err(bad(&format!("it does not fit {file}, which may have changed since: {error}"))),
+        };
+        edits.push(Edit { file: file.clone(), range: 0..old.len(), text: new });
+        before.put(Source::new(file, old));
+    }
+    let id = path.file_name().unwrap_or_default().display().to_string();
+    let (rationale, diff) = (format!("from {}", path.display()), String::new());
+    Ok((before, Patch { id, finding: None, author: Author::User, round: 1, rationale, diff, edits }))
+}
+
+/// A finished temporary file beside `path`, ready to take its place.
+pub fn staged(path: &Path, contents: &str) -> io::Result<NamedTempFile> {
+    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    file.write_all(contents.as_bytes())?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}
+
+/// Writes the changes to disk, and returns the files changed. If any differs from `before`, none is written.
+pub fn write_back(before: &Tree, after: &Tree) -> Result<Vec<String>> {
+    let mut ready = Vec::new();
+    for (old, new) in changes(before, after) {
+        let path = inside(&before.root, &new.path)?;
+        let file = staged(&path, &new.text).with_context(|| format!("cannot write beside {}", path.display()))?;
+        let metadata = fs::metadata(&path).with_context(|| format!("{} has gone since the scan", new.path))?;
+        file.as_file().set_permissions(metadata.permissions())?;
+        // Only root can give a file away, and anyone else's files are their own already.
+        use std::os::unix::fs::{MetadataExt, fchown};
+        fchown(file.as_file(), Some(metadata.uid()), Some(metadata.gid())).ok();
+        ready.push((file, path, old, &new.path));
+    }
+    for (_, path, old, name) in &ready {
+        if fs::read(path)? != old.as_bytes() {
+            bail!("{name} has changed since the scan, so no file was written");
+        }
+    }
+    ready.into_iter().map(|(file, path, _, name)| Ok(file.persist(path).map(|_| name.clone())?)).collect()
+}

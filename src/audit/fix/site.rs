@@ -1,0 +1,232 @@
+//! The code around a finding, and the means to change a little of it.
+
+use std::ops::Range;
+
+use super::patch::Edit;
+use crate::audit::python::{self, Argument, Expr, ExprKind, Function, Span, Stmt, StmtKind};
+use crate::audit::tree::{Source, Tree};
+
+pub struct Rewrite {
+    pub rationale: &'static str,
+    pub edits: Vec<Edit>,
+}
+
+/// A stretch of a string that the code builds.
+pub enum Piece<'t> {
+    Text(String),
+    Code(&'t Expr<'t>),
+}
+
+pub struct Site<'t> {
+    pub tree: &'t Tree,
+    pub source: &'t Source,
+    pub module: &'t [Stmt<'t>],
+    pub span: Span,
+    /// The innermost statement and function that hold the span.
+    pub statement: &'t Stmt<'t>,
+    pub function: Option<&'t Function<'t>>,
+}
+
+impl<'t> Site<'t> {
+    pub fn new(tree: &'t Tree, source: &'t Source, module: &'t [Stmt<'t>], span: Span) -> Option<Self> {
+        let (mut statement, mut function, mut blocks) = (None, None, vec![module]);
+        while let Some(inner) = blocks.into_iter().flatten().find(|it| it.span.contains(span)) {
+            if let StmtKind::Function(definition) = &inner.kind {
+                function = Some(&**definition);
+            }
+            (statement, blocks) = (Some(inner), inner.children().1);
+        }
+        Some(Site { tree, source, module, span, statement: statement?, function })
+    }
+
+    pub fn code(&self, expr: &Expr) -> &'t str {
+        expr.span.of(&self.source.text)
+    }
+
+    /// The expression that the finding points at.
+    pub fn expr(&self) -> Option<&'t Expr<'t>> {
+        let mut candidates = self.statement.children().0;
+        loop {
+            let inner = candidates.into_iter().find(|it| it.span.contains(self.span))?;
+            if inner.span == self.span {
+                return Some(inner);
+            }
+            candidates = inner.children();
+        }
+    }
+
+    pub fn call(&self) -> Option<(&'t Expr<'t>, &'t [Argument<'t>])> {
+        if let ExprKind::Call(callee, arguments) = &self.expr()?.kind { Some((callee, arguments)) } else { None }
+    }
+
+    /// The statements of the enclosing function, or else of the module, that give a name a value.
+    pub fn assignments(&self, name: &str) -> Vec<&'t Stmt<'t>> {
+        let mut found = Vec::new();
+        python::walk(self.function.map_or(self.module, |function| &function.body), &mut |statement| {
+            let targets = match &statement.kind {
+                StmtKind::Assign { targets, .. } => &targets[..],
+                StmtKind::Update { target, .. } | StmtKind::For { target, .. } => std::slice::from_ref(&**target),
+                _ => &[],
+            };
+            found.extend(targets.iter().any(|target| words(self.code(target)).any(|word| word == name)).then_some(statement));
+        });
+        found
+    }
+
+    /// The expression itself or, for a variable that is assigned just once, its value.
+    pub fn definition(&self, expr: &'t Expr<'t>) -> &'t Expr<'t> {
+        let ExprKind::Name(name) = expr.kind else { return expr };
+        let is_parameter = self.function.is_some_and(|function| function.parameters.iter().any(|it| it.name == name));
+        match &self.assignments(name)[..] {
+            [Stmt { kind: StmtKind::Assign { value: Some(value), targets, .. }, span }]
+                if !is_parameter && span.end <= expr.span.start && matches!(targets[..], [Expr { kind: ExprKind::Name(_), .. }]) => value,
+            _ => expr,
+        }
+    }
+
+    /// As [`Self::definition`], where nothing else uses the variable and its parts still hold at its use.
+    pub fn movable_definition(&self, expr: &'t Expr<'t>) -> Option<&'t Expr<'t>> {
+        let value = self.definition(expr);
+        if std::ptr::eq(value, expr) {
+            return Some(expr);
+        }
+        let mut uses = 0;
+        python::walk(self.function.map_or(self.module, |function| &function.body), &mut |statement| {
+            uses += statement.children().0.into_iter().map(|it| count_name(it, self.code(expr))).sum::<usize>();
+        });
+        let between = Span { start: value.span.end, end: expr.span.start };
+        let is_changed = |name| self.assignments(name).iter().any(|it| (between.start..between.end).contains(&it.span.start) && !it.span.contains(expr.span));
+        let holes = self.holes(value)?;
+        (uses == 1 && !holes.iter().flat_map(|hole| words(self.code(hole))).any(is_changed)).then_some(value)
+    }
+
+    /// The parts of a string built by an f-string, `+`, `%` or `format`, if all are plain.
+    pub fn pieces(&self, expr: &'t Expr<'t>) -> Option<Vec<Piece<'t>>> {
+        let fill = |template: &str, field: &str, values: Vec<&'t Expr<'t>>| {
+            let texts: Vec<_> = template.split(field).collect();
+            let is_plain = |text: &&str| !text.replace("%%", "").contains(&field[..1]) && !text.contains('\\');
+            (texts.len() == values.len() + 1 && texts.iter().all(is_plain)).then(|| {
+                let texts = texts.iter().map(|text| if field == "%s" { text.replace("%%", "%") } else { (*text).to_owned() });
+                let mut values = values.into_iter().map(Piece::Code);
+                texts.flat_map(|text| [Some(Piece::Text(text)), values.next()]).flatten().collect()
+            })
+        };
+        let part = |part: &'t Expr<'t>| match &part.kind {
+            // An escape that the parser left alone would be doubled on writing.
+            ExprKind::Str(text) => (!text.contains('\\')).then(|| vec![Piece::Text(text.to_string())]),
+            ExprKind::Format(_) if self.code(part).starts_with('{') => None,
+            ExprKind::Format(_) | ExprKind::Binary("+" | "%", _) if self.code(part).contains(['"', '\'']) => self.pieces(part),
+            _ => Some(vec![Piece::Code(part)]),
+        };
+        match &expr.kind {
+            ExprKind::Format(parts) => Some(parts.iter().map(part).collect::<Option<Vec<_>>>()?.into_iter().flatten().collect()),
+            ExprKind::Binary("+", sides) => Some(part(&sides[0])?.into_iter().chain(part(&sides[1])?).collect()),
+            ExprKind::Binary("%", sides) => {
+                let values = if let ExprKind::List(items) = &sides[1].kind { items.iter().collect() } else { vec![&sides[1]] };
+                fill(sides[0].literal()?, "%s", values)
+            }
+            ExprKind::Call(callee, arguments) if arguments.iter().all(|it| it.name.is_none()) => {
+                let ExprKind::Attribute(template, "format") = &callee.kind else { return None };
+                fill(template.literal()?, "{}", arguments.iter().map(|it| &it.value).collect())
+            }
+            _ => None,
+        }
+    }
+
+    pub fn holes(&self, expr: &'t Expr<'t>) -> Option<Vec<&'t Expr<'t>>> {
+        Some(self.pieces(expr)?.into_iter().filter_map(|piece| if let Piece::Code(code) = piece { Some(code) } else { None }).collect())
+    }
+
+    /// Python for the string that these pieces make.
+    pub fn joined(&self, pieces: &[Piece]) -> String {
+        let part = |piece: &Piece| match piece {
+            Piece::Text(text) => literal(text),
+            Piece::Code(code) if self.code(code).starts_with("str(") => self.code(code).to_owned(),
+            Piece::Code(code) => format!("str({})", self.code(code)),
+        };
+        pieces.iter().map(part).collect::<Vec<_>>().join(" + ")
+    }
+
+    pub fn edit(&self, range: Range<usize>, text: impl AsRef<str>) -> Edit {
+        Edit { file: self.source.path.clone(), range, text: self.source.with_line_ends(text.as_ref()) }
+    }
+
+    pub fn replace(&self, expr: &Expr, text: impl AsRef<str>) -> Edit {
+        self.edit(expr.span.range(), text)
+    }
+
+    /// Adds arguments after the call's last.
+    pub fn add_arguments(&self, text: &str) -> Option<Edit> {
+        let call = self.span.of(&self.source.text).strip_suffix(')')?.trim_end().trim_end_matches(',');
+        let end = self.span.start as usize + call.len();
+        (!call.lines().last()?.contains('#')).then(|| self.edit(end..end, format!(", {text}")))
+    }
+
+    /// Puts lines before the one that starts at `offset`. A leading tab in them is one level of the file's indentation.
+    pub fn insert_lines(&self, offset: u32, lines: &[&str]) -> Option<Edit> {
+        let line = self.source.position(offset as usize).0;
+        let start = self.source.lines(line, line).start;
+        let indent = Some(&self.source.text[start..offset as usize]).filter(|indent| indent.trim().is_empty())?;
+        let level = if indent.contains('\t') { "\t" } else { "    " };
+        let text: String = lines.iter().map(|line| format!("{indent}{}\n", line.replacen('\t', level, 1))).collect();
+        Some(self.edit(start..start, text))
+    }
+
+    /// How to write `module.name` here, adding to `edits` the import that it needs.
+    pub fn qualified(&self, module: &str, name: &str, edits: &mut Vec<Edit>) -> String {
+        let (mut is_imported, mut is_taken) = (false, false);
+        python::walk(self.module, &mut |statement| match &statement.kind {
+            StmtKind::Import(imports) => is_taken |= imports.iter().any(|it| it.alias.or(it.name) == Some(module)),
+            StmtKind::Function(it) => is_taken |= it.name == module || it.parameters.iter().any(|it| it.name == module),
+            StmtKind::Assign { targets, .. } => is_taken |= targets.iter().any(|it| self.code(it) == module),
+            _ => {}
+        });
+        let is_preamble = |statement: &&Stmt| match &statement.kind {
+            StmtKind::Expr(docstring) => docstring.literal().is_some(),
+            StmtKind::Import(imports) => imports.iter().all(|it| {
+                is_imported |= it.module == module && it.name.is_none() && it.alias.is_none();
+                it.module == "__future__" || it.name.is_none() && it.module <= module
+            }),
+            _ => false,
+        };
+        let last = self.module.iter().take_while(is_preamble).last().filter(|it| matches!(it.kind, StmtKind::Import(_)));
+        let first_code = self.module.iter().find(|it| !matches!(&it.kind, StmtKind::Expr(text) if text.literal().is_some()));
+        let at = match last {
+            Some(last) => self.source.lines(1, self.source.position(last.span.end as usize).0).end,
+            None => first_code.map_or(0, |first| first.span.start as usize),
+        };
+        let plain_import = format!("import {module}");
+        is_imported |= self.module.iter().any(|it| it.span.end < self.span.start && it.span.of(&self.source.text) == plain_import);
+        let (import, written) = match is_taken {
+            true => (format!("from {module} import {name} as {module}_{name}"), format!("{module}_{name}")),
+            false => (plain_import, format!("{module}.{name}")),
+        };
+        if (is_taken || !is_imported) && !(is_taken && self.source.text.contains(&import)) {
+            edits.push(self.edit(at..at, import + "\n"));
+        }
+        written
+    }
+}
+
+pub fn words(code: &str) -> impl Iterator<Item = &str> {
+    code.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|word| !word.is_empty())
+}
+
+fn count_name(expr: &Expr, name: &str) -> usize {
+    let here = usize::from(matches!(expr.kind, ExprKind::Name(it) if it == name));
+    here + expr.children().into_iter().map(|child| count_name(child, name)).sum::<usize>()
+}
+
+/// Whether code is a name in capitals, which by convention no input changes.
+pub fn is_constant(code: &str) -> bool {
+    code.chars().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit() || it == '_')
+}
+
+/// A Python literal for a text with no backslash in it.
+pub fn literal(text: &str) -> String {
+    match (text.trim().contains('\n'), text.contains('"'), text.contains('\'')) {
+        (true, false, _) => format!("\"\"\"{text}\"\"\""),
+        (false, true, false) if !text.contains(['\n', '\r']) => format!("'{text}'"),
+        _ => format!("\"{}\"", text.replace('"', "\\\"").replace('\r', "\\r").replace('\n', "\\n")),
+    }
+}

@@ -1,0 +1,74 @@
+//! `REPORT.md`, drawn from a run's record alone.
+
+use super::finding::{Finding, Status};
+use super::run::Record;
+use crate::report::text::{plain, time};
+
+/// Text from the audited code or from a model, on one line, with nothing in it that Markdown acts on.
+fn inline(text: &str) -> String {
+    let escape = |it: char| if "\\`*_[]<>|&!#~".contains(it) { format!("\\{it}") } else { it.to_string() };
+    plain(&text.split_whitespace().collect::<Vec<_>>().join(" ")).chars().map(escape).collect()
+}
+
+fn fenced(language: &str, code: &str) -> String {
+    let longest_run = code.split(|it| it != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}\n\n", plain(code).trim_end())
+}
+
+fn table<const N: usize>(title: &str, heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let line = |cells: [String; N]| format!("| {} |\n", cells.join(" | "));
+    let body: String = rows.into_iter().map(|row| line(row.map(|cell| inline(&cell)))).collect();
+    if body.is_empty() { body } else { format!("## {title}\n\n{}{}|\n{body}\n", line(heading.map(String::from)), "|---".repeat(N)) }
+}
+
+pub fn markdown(record: &Record) -> String {
+    let with = |status| record.findings.iter().filter(|finding| finding.status == status).count();
+    let mut page = format!(
+        "# Audit of {}\n\n{} UTC, run {}, with {}. {} findings in {} files: {} fixed, {} with every patch rejected, {} open.\n\n",
+        inline(&record.path),
+        time(record.started),
+        record.run_id,
+        record.model.as_ref().map_or("no model".into(), |name| format!("the model {}", inline(name))),
+        record.findings.len(),
+        record.files,
+        with(Status::Fixed),
+        with(Status::Rejected),
+        with(Status::Open),
+    );
+    page += &table("Scorecard", ["", "Single pass", "Loop", "Difference"], record.scorecard.rows());
+    page += "The single pass reports every claim and applies every first patch, unchecked. ";
+    page += "A fix passes verification only if ruff, bandit and pytest all ran and none objects.\n\n";
+    if let (Some(first), Some(last)) = (record.verification.first(), record.verification.last()) {
+        let rows = first.before.iter().zip(&last.after).map(|(old, new)| [old.tool.into(), old.to_string(), new.to_string(), new.note.clone()]);
+        page += &table("Tools", ["Tool", "Before", "After", "Note"], rows);
+    }
+    let row = |it: &Finding| [it.id.clone(), it.severity.to_string(), format!("CWE-{}", it.cwe), format!("{}:{}", it.file, it.line), it.status.to_string()];
+    page += &table("Findings", ["Id", "Severity", "CWE", "Place", "Status"], record.findings.iter().map(row));
+    record.findings.iter().for_each(|finding| page += &details(record, finding));
+    page + &table("Skipped files", ["File", "Reason"], record.skipped.iter().map(|it| [it.file.clone(), it.reason.clone()]))
+}
+
+fn details(record: &Record, finding: &Finding) -> String {
+    let Finding { title, id, impact, fix_plan, verify, .. } = finding;
+    let mut text = format!("### {title}: {id}\n\n{}. {impact}\n\n{}", inline(&finding.message), fenced("python", &finding.evidence));
+    finding.path.iter().for_each(|step| text += &format!("1. {}:{}: {}\n", inline(&step.file), step.line, inline(&step.note)));
+    text += &format!("\n**Fix.** {fix_plan}\n\n**To verify.** {verify}\n\n");
+    let rulings = record.verification.iter().flat_map(|sitting| &sitting.rulings);
+    for (patch, ruling) in record.patches.iter().zip(rulings).filter(|(patch, _)| patch.finding.as_ref() == Some(id)) {
+        text += &format!("**Round {}, {}.** {}: {}.\n\n", patch.round, patch.author, inline(&patch.rationale), inline(&ruling.to_string()));
+        text += &fenced("diff", &patch.diff);
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn audited_text_cannot_leave_its_cell_or_fence() {
+        assert_eq!(inline("a|b\n![x](y)<i>"), "a\\|b \\!\\[x\\](y)\\<i\\>");
+        assert_eq!(fenced("", "```\n# x"), "````\n```\n# x\n````\n\n");
+    }
+}

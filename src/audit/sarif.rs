@@ -1,0 +1,77 @@
+//! A scan as SARIF 2.1.0.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::finding::{Class, Finding, Severity, Step};
+use super::scan::Scan;
+
+const URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'_').remove(b'-');
+
+fn level(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Low => "note",
+        Severity::Medium => "warning",
+        Severity::High | Severity::Critical => "error",
+    }
+}
+
+fn artifact(file: &str) -> Value {
+    json!({"uri": utf8_percent_encode(file, URI).to_string(), "uriBaseId": "%SRCROOT%"})
+}
+
+fn rule(class: Class) -> Value {
+    let about = class.describe();
+    let score = ["3.0", "5.5", "8.0", "9.5"][about.severity as usize];
+    json!({
+        "id": class,
+        "shortDescription": {"text": about.title},
+        "fullDescription": {"text": about.impact},
+        "help": {"text": format!("{} To verify: {}", about.fix_plan, about.verify)},
+        "helpUri": format!("https://cwe.mitre.org/data/definitions/{}.html", about.cwe),
+        "defaultConfiguration": {"level": level(about.severity)},
+        "properties": {"tags": ["security", format!("external/cwe/cwe-{}", about.cwe)], "security-severity": score},
+    })
+}
+
+fn result(finding: &Finding) -> Value {
+    let region = json!({
+        "startLine": finding.line,
+        "startColumn": finding.column,
+        "endLine": finding.end_line,
+    });
+    let mut result = json!({
+        "ruleId": finding.class,
+        "ruleIndex": finding.class as usize,
+        "level": level(finding.severity),
+        "message": {"text": format!("{}: {}.", finding.title, finding.message)},
+        "locations": [{"physicalLocation": {"artifactLocation": artifact(&finding.file), "region": region}}],
+        "partialFingerprints": {"redan/v1": finding.id},
+        "properties": {"tags": [format!("CWE-{}", finding.cwe)], "severity": finding.severity, "evidence": finding.evidence},
+    });
+    let stop = |step: &Step| {
+        let place = json!({"artifactLocation": artifact(&step.file), "region": {"startLine": step.line}});
+        json!({"location": {"physicalLocation": place, "message": {"text": step.note}}})
+    };
+    if !finding.path.is_empty() {
+        result["codeFlows"] = json!([{"threadFlows": [{"locations": finding.path.iter().map(stop).collect::<Value>()}]}]);
+    }
+    result
+}
+
+pub fn document(scan: &Scan) -> Value {
+    let skipped = scan.skipped.iter().map(|skipped| {
+        let locations = json!([{"physicalLocation": {"artifactLocation": artifact(&skipped.file)}}]);
+        json!({"level": "warning", "message": {"text": format!("Skipped: {}", skipped.reason)}, "locations": locations})
+    });
+    json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {"name": "Redan", "version": env!("CARGO_PKG_VERSION"), "rules": Class::all().map(rule).collect::<Value>()}},
+            "invocations": [{"executionSuccessful": true, "toolExecutionNotifications": skipped.collect::<Value>()}],
+            "columnKind": "unicodeCodePoints",
+            "results": scan.findings.iter().map(result).collect::<Value>(),
+        }],
+    })
+}
