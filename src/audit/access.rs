@@ -48,7 +48,10 @@ struct Facts<'a> {
 
 fn without_comments(code: &str) -> String {
     let code: String = code.split("\"\"\"").step_by(2).collect();
-    code.lines().map(|line| line.split_once('#').map_or(line, |(code, _)| code)).collect::<Vec<_>>().join("\n")
+    code.lines()
+        .map(|line| line.split_once('#').map_or(line, |(code, _)| code))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 impl<'a> Facts<'a> {
@@ -59,14 +62,24 @@ impl<'a> Facts<'a> {
         let anonymous = |code: &str| {
             let code = without_comments(code).replace(function.name, "");
             // `@admin_bp.route` and `@auth.get` name a router, not a check.
-            let routers = function.decorators.iter().map(|it| it.span.of(text)).filter(|it| !pattern.is_empty() && it.contains(pattern));
-            let code = routers.filter_map(|it| it.split_once('.')).fold(code, |code, (router, _)| code.replace(&format!("@{router}."), "@."));
+            let routers = function
+                .decorators
+                .iter()
+                .map(|it| it.span.of(text))
+                .filter(|it| !pattern.is_empty() && it.contains(pattern));
+            let code = routers
+                .filter_map(|it| it.split_once('.'))
+                .fold(code, |code, (router, _)| code.replace(&format!("@{router}."), "@."));
             if pattern.len() > 1 { code.replace(pattern, "") } else { code }
         };
         let head = anonymous(&text[function.span.start as usize..body_start]);
         let body = without_comments(&text[body_start..function.span.end as usize]);
         let callees = route.callees.iter().map(|code| without_comments(code));
-        let everything = [head.clone(), body.clone(), anonymous(&route.wiring)].into_iter().chain(callees).collect::<Vec<_>>().join("\n");
+        let everything = [head.clone(), body.clone(), anonymous(&route.wiring)]
+            .into_iter()
+            .chain(callees)
+            .collect::<Vec<_>>()
+            .join("\n");
         Facts { route, title: format!("{pattern} {}", function.name), head, body, everything }
     }
 
@@ -93,7 +106,8 @@ pub fn find(modules: &[Module], routes: &[Route]) -> Vec<Finding> {
             let (class, problem) = if !IDENTITY.is_match(&it.everything) {
                 let is_wired = it.route.pattern.is_some() || it.route.wiring.is_empty();
                 let is_sensitive = is_administrative || is_destructive && has_logins;
-                if !is_wired || !is_sensitive || !ACTS.is_match(&it.everything) || has_own_decorator(it.route) {
+                if !is_wired || !is_sensitive || !ACTS.is_match(&it.everything) || has_own_decorator(it.route)
+                {
                     continue;
                 }
                 (Class::Authentication, "never asks who is calling".to_owned())
@@ -102,12 +116,22 @@ pub fn find(modules: &[Module], routes: &[Route]) -> Vec<Finding> {
             } else if is_administrative {
                 (Class::Authorization, "checks for a login but not for a role".to_owned())
             } else if let Some(id) = it.record_id().filter(|_| has_owners && !OWNER.is_match(&it.body)) {
-                (Class::Ownership, format!("takes `{id}` from the caller and, unlike its neighbours, never asks whose it is"))
+                (
+                    Class::Ownership,
+                    format!(
+                        "takes `{id}` from the caller and, unlike its neighbours, never asks whose it is"
+                    ),
+                )
             } else {
                 continue;
             };
             let function = it.route.function;
-            findings.push(Finding::new(class, it.route.source, function.header, format!("`{}` {problem}", function.name)));
+            findings.push(Finding::new(
+                class,
+                it.route.source,
+                function.header,
+                format!("`{}` {problem}", function.name),
+            ));
         }
     }
     findings
@@ -115,7 +139,20 @@ pub fn find(modules: &[Module], routes: &[Route]) -> Vec<Finding> {
 
 /// Whether a route has a decorator besides its routing, which may be a check under any name.
 fn has_own_decorator(route: &Route) -> bool {
-    const NEUTRAL: [&str; 12] = ["route", "get", "post", "put", "patch", "delete", "api_view", "csrf_exempt", "exempt", "limit", "cross_origin", "template"];
+    const NEUTRAL: [&str; 12] = [
+        "route",
+        "get",
+        "post",
+        "put",
+        "patch",
+        "delete",
+        "api_view",
+        "csrf_exempt",
+        "exempt",
+        "limit",
+        "cross_origin",
+        "template",
+    ];
     route.function.decorators.iter().any(|it| it.label().is_none_or(|label| !NEUTRAL.contains(&label)))
 }
 

@@ -52,8 +52,9 @@ pub struct Description {
     pub verify: String,
 }
 
-static CLASSES: LazyLock<BTreeMap<Class, Description>> =
-    LazyLock::new(|| serde_yaml::from_str(include_str!("rules/classes.yaml")).expect("classes.yaml is valid"));
+static CLASSES: LazyLock<BTreeMap<Class, Description>> = LazyLock::new(|| {
+    serde_yaml::from_str(include_str!("rules/classes.yaml")).expect("classes.yaml is valid")
+});
 
 impl Class {
     pub fn all() -> impl Iterator<Item = Class> {

@@ -77,7 +77,10 @@ pub struct Auditor<'h> {
 impl<'h> Auditor<'h> {
     pub fn new(home: &'h Home, path: &Path, options: Options) -> Result<Self> {
         let configured = home.config.audit.rules.iter().map(|file| home.config_folder().join(file));
-        let sets = configured.chain(options.rules.clone()).map(|file| read_rules(&file)).collect::<Result<_, _>>()?;
+        let sets = configured
+            .chain(options.rules.clone())
+            .map(|file| read_rules(&file))
+            .collect::<Result<_, _>>()?;
         Ok(Auditor {
             tree: Tree::load(path).map_err(|error| BadInput(format!("{error:#}")))?,
             rules: Rules::new(sets).into(),
@@ -142,7 +145,8 @@ pub async fn run_configured(home: &Home) -> Vec<Result<Audit>> {
     let mut results = Vec::new();
     for path in &home.config.audit.paths {
         let path = home.config_folder().join(path);
-        let audit = async { anyhow::Ok(Auditor::new(home, &path, Options::default())?.run(None).await?.summary) };
+        let audit =
+            async { anyhow::Ok(Auditor::new(home, &path, Options::default())?.run(None).await?.summary) };
         results.push(audit.await.with_context(|| format!("auditing {}", path.display())));
     }
     results

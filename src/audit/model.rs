@@ -69,16 +69,26 @@ fn locate(claim: &Claim, source: &Source) -> Option<Span> {
     let last = claim.line.checked_add(quoted.len().checked_sub(1)?).filter(|_| claim.line > 0)?;
     let range = source.lines(claim.line, last);
     let text = &source.text[range.clone()];
-    let is_there = text.lines().count() == quoted.len() && text.lines().zip(&quoted).all(|(line, part)| line.contains(part));
+    let is_there = text.lines().count() == quoted.len()
+        && text.lines().zip(&quoted).all(|(line, part)| line.contains(part));
     let start = range.start + text.find(quoted[0]).filter(|_| is_there && quoted[0].len() >= 4)?;
     Some(Span { start: start as u32, end: (range.start + text.trim_end().len()) as u32 })
 }
 
 impl Auditor<'_> {
     /// Adds a configured model's findings in the files that `wanted` picks.
-    pub(super) async fn consult_red_team(&self, tree: &Tree, scan: &mut Scan, wanted: impl Fn(&str) -> bool) -> Result<()> {
+    pub(super) async fn consult_red_team(
+        &self,
+        tree: &Tree,
+        scan: &mut Scan,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<()> {
         let Some(model) = &self.model else { return Ok(()) };
-        let mut files: Vec<_> = tree.sources.iter().filter(|it| it.is_python() && !is_test(&it.path) && wanted(&it.path)).collect();
+        let mut files: Vec<_> = tree
+            .sources
+            .iter()
+            .filter(|it| it.is_python() && !is_test(&it.path) && wanted(&it.path))
+            .collect();
         files.sort_by_key(|source| SIGNS_OF_INPUT.iter().filter(|sign| !source.text.contains(*sign)).count());
         for source in files.split_off(files.len().min(self.home.config.audit.max_model_files)) {
             self.note(Actor::Red, &source.path, "not shown to the model", "past audit.max_model_files");
@@ -86,26 +96,36 @@ impl Auditor<'_> {
         let mut requests = Vec::new();
         for source in files {
             let known = scan.findings.iter().filter(|finding| finding.file == source.path);
-            let known: String = known.map(|finding| format!("- {} on line {}\n", finding.class, finding.line)).collect();
+            let known: String =
+                known.map(|finding| format!("- {} on line {}\n", finding.class, finding.line)).collect();
             for first in (1..=source.text.lines().count()).step_by(LINES_PER_REQUEST) {
-                let (source, prompt) = (source.clone(), format!("Known:\n{known}\n{}", listing(scan, source, first)));
+                let (source, prompt) =
+                    (source.clone(), format!("Known:\n{known}\n{}", listing(scan, source, first)));
                 requests.push(async move { (source, model.json::<Claims>(RED_TEAM, &prompt).await) });
             }
         }
-        let (mut answers, mut found) = (stream::iter(requests).buffered(model.concurrency().max(1)), Vec::new());
+        let (mut answers, mut found) =
+            (stream::iter(requests).buffered(model.concurrency().max(1)), Vec::new());
         while let Some((source, answer)) = answers.next().await {
-            for claim in self.usable(Actor::Red, &source.path, answer)?.into_iter().flat_map(|claims| claims.findings) {
+            for claim in
+                self.usable(Actor::Red, &source.path, answer)?.into_iter().flat_map(|claims| claims.findings)
+            {
                 let Some(span) = locate(&claim, &source) else {
                     scan.dropped += 1;
-                    let reason = format!("the model's evidence for {} is not on line {}", claim.class, claim.line);
+                    let reason =
+                        format!("the model's evidence for {} is not on line {}", claim.class, claim.line);
                     self.note(Actor::Red, &source.path, "dropped", reason);
                     continue;
                 };
                 let covers = |known: &Finding| {
-                    (&known.file, known.class) == (&source.path, claim.class) && (known.line..=known.end_line).contains(&claim.line)
+                    (&known.file, known.class) == (&source.path, claim.class)
+                        && (known.line..=known.end_line).contains(&claim.line)
                 };
                 if !scan.findings.iter().any(covers) {
-                    found.push(Finding { found_by: Author::Model, ..Finding::new(claim.class, &source, span, claim.message) });
+                    found.push(Finding {
+                        found_by: Author::Model,
+                        ..Finding::new(claim.class, &source, span, claim.message)
+                    });
                 }
             }
         }
@@ -114,14 +134,27 @@ impl Auditor<'_> {
     }
 
     /// A configured model's edits for a finding and its reason for them, given why earlier patches failed.
-    pub(super) async fn consult_blue_team(&self, tree: &Tree, scan: &Scan, finding: &Finding, objections: &[String]) -> Result<Option<(Vec<Edit>, String)>> {
+    pub(super) async fn consult_blue_team(
+        &self,
+        tree: &Tree,
+        scan: &Scan,
+        finding: &Finding,
+        objections: &[String],
+    ) -> Result<Option<(Vec<Edit>, String)>> {
         let (Some(model), Some(source)) = (&self.model, tree.get(&finding.file)) else { return Ok(None) };
-        let path: String = finding.path.iter().map(|step| format!("- {}:{}: {}\n", step.file, step.line, step.code)).collect();
-        let rejected: String = objections.iter().map(|reason| format!("An earlier patch was rejected: {reason}\n")).collect();
+        let path: String = finding
+            .path
+            .iter()
+            .map(|step| format!("- {}:{}: {}\n", step.file, step.line, step.code))
+            .collect();
+        let rejected: String =
+            objections.iter().map(|reason| format!("An earlier patch was rejected: {reason}\n")).collect();
         let Finding { title, line, message, fix_plan, .. } = finding;
         let code = listing(scan, source, line.saturating_sub(LINES_PER_REQUEST / 2).max(1));
         let prompt = format!("{title} on line {line}: {message}.\n{path}{fix_plan}\n{rejected}\n{code}");
-        let Some(proposal) = self.usable(Actor::Blue, &finding.id, model.json::<Proposal>(BLUE_TEAM, &prompt).await)? else {
+        let Some(proposal) =
+            self.usable(Actor::Blue, &finding.id, model.json::<Proposal>(BLUE_TEAM, &prompt).await)?
+        else {
             return Ok(None);
         };
         let edit = |Replacement { file, old, new }: Replacement| {
@@ -131,7 +164,12 @@ impl Auditor<'_> {
             let start = places.min_by_key(|at| at.abs_diff(finding.span.start as usize))?;
             Some(Edit { range: start..start + old.len(), text: new, file })
         };
-        let edits = proposal.edits.into_iter().map(edit).collect::<Option<Vec<_>>>().filter(|edits| !edits.is_empty());
+        let edits = proposal
+            .edits
+            .into_iter()
+            .map(edit)
+            .collect::<Option<Vec<_>>>()
+            .filter(|edits| !edits.is_empty());
         if edits.is_none() {
             self.note(Actor::Blue, &finding.id, "dropped", "the model's edits do not fit the audited files");
         }

@@ -16,10 +16,18 @@ fn fenced(language: &str, code: &str) -> String {
     format!("{fence}{language}\n{}\n{fence}\n\n", plain(code).trim_end())
 }
 
-fn table<const N: usize>(title: &str, heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+fn table<const N: usize>(
+    title: &str,
+    heading: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
     let line = |cells: [String; N]| format!("| {} |\n", cells.join(" | "));
     let body: String = rows.into_iter().map(|row| line(row.map(|cell| inline(&cell)))).collect();
-    if body.is_empty() { body } else { format!("## {title}\n\n{}{}|\n{body}\n", line(heading.map(String::from)), "|---".repeat(N)) }
+    if body.is_empty() {
+        body
+    } else {
+        format!("## {title}\n\n{}{}|\n{body}\n", line(heading.map(String::from)), "|---".repeat(N))
+    }
 }
 
 pub fn markdown(record: &Record) -> String {
@@ -40,23 +48,53 @@ pub fn markdown(record: &Record) -> String {
     page += "The single pass reports every claim and applies every first patch, unchecked. ";
     page += "A fix passes verification only if ruff, bandit and pytest all ran and none objects.\n\n";
     if let (Some(first), Some(last)) = (record.verification.first(), record.verification.last()) {
-        let rows = first.before.iter().zip(&last.after).map(|(old, new)| [old.tool.into(), old.to_string(), new.to_string(), new.note.clone()]);
+        let rows = first
+            .before
+            .iter()
+            .zip(&last.after)
+            .map(|(old, new)| [old.tool.into(), old.to_string(), new.to_string(), new.note.clone()]);
         page += &table("Tools", ["Tool", "Before", "After", "Note"], rows);
     }
-    let row = |it: &Finding| [it.id.clone(), it.severity.to_string(), format!("CWE-{}", it.cwe), format!("{}:{}", it.file, it.line), it.status.to_string()];
+    let row = |it: &Finding| {
+        [
+            it.id.clone(),
+            it.severity.to_string(),
+            format!("CWE-{}", it.cwe),
+            format!("{}:{}", it.file, it.line),
+            it.status.to_string(),
+        ]
+    };
     page += &table("Findings", ["Id", "Severity", "CWE", "Place", "Status"], record.findings.iter().map(row));
     record.findings.iter().for_each(|finding| page += &details(record, finding));
-    page + &table("Skipped files", ["File", "Reason"], record.skipped.iter().map(|it| [it.file.clone(), it.reason.clone()]))
+    page + &table(
+        "Skipped files",
+        ["File", "Reason"],
+        record.skipped.iter().map(|it| [it.file.clone(), it.reason.clone()]),
+    )
 }
 
 fn details(record: &Record, finding: &Finding) -> String {
     let Finding { title, id, impact, fix_plan, verify, .. } = finding;
-    let mut text = format!("### {title}: {id}\n\n{}. {impact}\n\n{}", inline(&finding.message), fenced("python", &finding.evidence));
-    finding.path.iter().for_each(|step| text += &format!("1. {}:{}: {}\n", inline(&step.file), step.line, inline(&step.note)));
+    let mut text = format!(
+        "### {title}: {id}\n\n{}. {impact}\n\n{}",
+        inline(&finding.message),
+        fenced("python", &finding.evidence)
+    );
+    finding.path.iter().for_each(|step| {
+        text += &format!("1. {}:{}: {}\n", inline(&step.file), step.line, inline(&step.note))
+    });
     text += &format!("\n**Fix.** {fix_plan}\n\n**To verify.** {verify}\n\n");
     let rulings = record.verification.iter().flat_map(|sitting| &sitting.rulings);
-    for (patch, ruling) in record.patches.iter().zip(rulings).filter(|(patch, _)| patch.finding.as_ref() == Some(id)) {
-        text += &format!("**Round {}, {}.** {}: {}.\n\n", patch.round, patch.author, inline(&patch.rationale), inline(&ruling.to_string()));
+    for (patch, ruling) in
+        record.patches.iter().zip(rulings).filter(|(patch, _)| patch.finding.as_ref() == Some(id))
+    {
+        text += &format!(
+            "**Round {}, {}.** {}: {}.\n\n",
+            patch.round,
+            patch.author,
+            inline(&patch.rationale),
+            inline(&ruling.to_string())
+        );
         text += &fenced("diff", &patch.diff);
     }
     text

@@ -62,7 +62,9 @@ impl Auditor<'_> {
             let sitting;
             (state, sitting) = self.arbitrate(&state, &proposed).await?;
             verify::settle(&mut findings, &proposed, &sitting);
-            for (patch, ruling) in proposed.iter().zip(&sitting.rulings).filter(|(_, it)| it.verdict == Verdict::Rejected) {
+            for (patch, ruling) in
+                proposed.iter().zip(&sitting.rulings).filter(|(_, it)| it.verdict == Verdict::Rejected)
+            {
                 let earlier = objections.entry(patch.finding.clone().unwrap_or_default()).or_default();
                 earlier.push(format!("{}\n{}", ruling.reasons.join("; "), patch.diff));
             }
@@ -80,7 +82,12 @@ impl Auditor<'_> {
                 finding.status = Status::Fixed;
                 self.note(Actor::Arbiter, &finding.id, "closed", "the patch for another finding removes it");
             } else if finding.status == Status::Open {
-                self.note(Actor::Blue, &finding.id, "left open", "no built-in rewrite is safe here, and no model gave a patch");
+                self.note(
+                    Actor::Blue,
+                    &finding.id,
+                    "left open",
+                    "no built-in rewrite is safe here, and no model gave a patch",
+                );
             }
         }
         let seconds = [single_pass, clock.elapsed().as_secs_f64()];
@@ -102,7 +109,8 @@ impl Auditor<'_> {
     }
 
     fn publish(&self, record: Record, fixed: Tree) -> Result<Run> {
-        let file = self.save(&format!("runs/{}.json", record.run_id), &serde_json::to_string_pretty(&record)?)?;
+        let file =
+            self.save(&format!("runs/{}.json", record.run_id), &serde_json::to_string_pretty(&record)?)?;
         let report = self.save("REPORT.md", &report::markdown(&record))?;
         let rulings = record.verification.iter().flat_map(|sitting| &sitting.rulings);
         let summary = Audit {

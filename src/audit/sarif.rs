@@ -54,7 +54,8 @@ fn result(finding: &Finding) -> Value {
         json!({"location": {"physicalLocation": place, "message": {"text": step.note}}})
     };
     if !finding.path.is_empty() {
-        result["codeFlows"] = json!([{"threadFlows": [{"locations": finding.path.iter().map(stop).collect::<Value>()}]}]);
+        result["codeFlows"] =
+            json!([{"threadFlows": [{"locations": finding.path.iter().map(stop).collect::<Value>()}]}]);
     }
     result
 }

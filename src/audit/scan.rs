@@ -16,7 +16,8 @@ use super::{access, python, secrets};
 /// Only reserved: the depth of real code touches a few hundred kilobytes of it.
 const STACK_BYTES: usize = 512 << 20;
 
-static NOSEC: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)#\s*nosec\b[^'\x22\n]*$").expect("a valid pattern"));
+static NOSEC: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)#\s*nosec\b[^'\x22\n]*$").expect("a valid pattern"));
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Scan {
@@ -62,11 +63,13 @@ pub fn scan(tree: &Tree, rules: &Rules) -> Scan {
             let (mut findings, routes) = taint::analyze(tree, &modules, rules);
             findings.extend(access::find(&modules, &routes));
             // A test may do anything with its own data.
-            let is_attack = |it: &Finding| it.class < Class::WeakRandom && it.severity == it.class.describe().severity;
+            let is_attack =
+                |it: &Finding| it.class < Class::WeakRandom && it.severity == it.class.describe().severity;
             findings.retain(|finding| is_attack(finding) || !is_test(&finding.file));
             findings
         };
-        let constants = || modules.par_iter().flat_map_iter(|it| secrets::find(it.source, &it.body)).collect::<Vec<_>>();
+        let constants =
+            || modules.par_iter().flat_map_iter(|it| secrets::find(it.source, &it.body)).collect::<Vec<_>>();
         let (flows, constants) = rayon::join(flows, constants);
         for finding in &constants {
             let text = tree.get(&finding.file).map_or("", |source| finding.span.of(&source.text));
@@ -88,16 +91,19 @@ impl Scan {
             finding.evidence = self.masked(&finding.file, &finding.evidence);
             finding.message = self.masked(&finding.file, &finding.message);
             for step in &mut finding.path {
-                (step.code, step.note) = (self.masked(&step.file, &step.code), self.masked(&step.file, &step.note));
+                (step.code, step.note) =
+                    (self.masked(&step.file, &step.code), self.masked(&step.file, &step.note));
             }
             self.findings.push(finding);
         }
-        self.findings.sort_by(|a, b| (&a.file, a.line, a.class, a.column).cmp(&(&b.file, b.line, b.class, b.column)));
+        self.findings
+            .sort_by(|a, b| (&a.file, a.line, a.class, a.column).cmp(&(&b.file, b.line, b.class, b.column)));
         self.findings.dedup_by(|a, b| (&a.file, a.line, a.class) == (&b.file, b.line, b.class));
         let mut repeats = HashMap::<u64, u64>::default();
         for finding in &mut self.findings {
             let code: String = finding.evidence.split_whitespace().collect();
-            let hash = xxhash_rust::xxh3::xxh3_64(format!("{}\n{}\n{code}", finding.class, finding.file).as_bytes());
+            let hash =
+                xxhash_rust::xxh3::xxh3_64(format!("{}\n{}\n{code}", finding.class, finding.file).as_bytes());
             let repeat = repeats.entry(hash).and_modify(|count| *count += 1).or_default();
             finding.id = format!("{}-{:08x}", finding.class, hash.wrapping_add(*repeat) as u32);
         }
@@ -105,7 +111,10 @@ impl Scan {
 
     /// Text from a file, without the secrets found in that file.
     pub fn masked(&self, file: &str, text: &str) -> String {
-        secrets::mask(text, &self.secrets.get(file).into_iter().flatten().map(String::as_str).collect::<Vec<_>>())
+        secrets::mask(
+            text,
+            &self.secrets.get(file).into_iter().flatten().map(String::as_str).collect::<Vec<_>>(),
+        )
     }
 }
 

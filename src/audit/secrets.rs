@@ -37,7 +37,8 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 /// The name of a field, header or variable, such as `new_password` or `X-Api-Key`.
-static FIELD_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[A-Z_]+$|^[A-Za-z_]+(\.[A-Za-z_]+)+$|^(?i:x-)"));
+static FIELD_NAME: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^[A-Z_]+$|^[A-Za-z_]+(\.[A-Za-z_]+)+$|^(?i:x-)"));
 
 /// The secrets of a file, each as a finding whose span is the secret's literal or text.
 pub fn find(source: &Source, body: &[Stmt]) -> Vec<Finding> {
@@ -53,7 +54,10 @@ pub fn find(source: &Source, body: &[Stmt]) -> Vec<Finding> {
                 targets.iter().filter_map(Expr::label).for_each(|name| named(name, value));
             }
             if let StmtKind::Function(function) = &statement.kind {
-                function.parameters.iter().for_each(|it| it.default.iter().for_each(|value| named(it.name, value)));
+                function
+                    .parameters
+                    .iter()
+                    .for_each(|it| it.default.iter().for_each(|value| named(it.name, value)));
             }
             statement.children().0.into_iter().for_each(|expr| named_values(expr, &mut named));
         });
@@ -65,8 +69,16 @@ pub fn find(source: &Source, body: &[Stmt]) -> Vec<Finding> {
         let text = password.unwrap_or(token.get_match());
         let span = Span { start: text.start() as u32, end: text.end() as u32 };
         let is_sample = match password {
-            Some(_) => is_test(&source.path) || SECRET_NAME.is_match(text.as_str()) || PLACEHOLDER.is_match(text.as_str()),
-            None => text.as_str().contains("xxxx") || text.as_str().contains("XXXX") || text.as_str().contains("your"),
+            Some(_) => {
+                is_test(&source.path)
+                    || SECRET_NAME.is_match(text.as_str())
+                    || PLACEHOLDER.is_match(text.as_str())
+            }
+            None => {
+                text.as_str().contains("xxxx")
+                    || text.as_str().contains("XXXX")
+                    || text.as_str().contains("your")
+            }
         };
         let before = found[..named].partition_point(|known| known.0.start <= span.start);
         if !is_sample && !found[..before].last().is_some_and(|known| known.0.contains(span)) {
@@ -81,12 +93,16 @@ fn named_values(expr: &Expr, named: &mut impl FnMut(&str, &Expr)) {
     match &expr.kind {
         ExprKind::Call(callee, arguments) => {
             arguments.iter().for_each(|it| it.name.into_iter().for_each(|name| named(name, &it.value)));
-            let receiver = if let ExprKind::Attribute(receiver, _) = &callee.kind { receiver.label() } else { None };
+            let receiver =
+                if let ExprKind::Attribute(receiver, _) = &callee.kind { receiver.label() } else { None };
             match (receiver, callee.label(), &arguments[..]) {
-                (_, Some("getenv"), [name, default]) | (Some("environ"), Some("get" | "setdefault"), [name, default]) => {
+                (_, Some("getenv"), [name, default])
+                | (Some("environ"), Some("get" | "setdefault"), [name, default]) => {
                     named(name.value.literal().unwrap_or(""), &default.value);
                 }
-                (Some("jwt"), Some("encode" | "decode"), [_, key, ..]) if key.name.is_none_or(|name| name == "key") => {
+                (Some("jwt"), Some("encode" | "decode"), [_, key, ..])
+                    if key.name.is_none_or(|name| name == "key") =>
+                {
                     named("jwt_key", &key.value);
                 }
                 (Some("AES" | "DES" | "hmac"), Some("new"), [key, ..]) | (_, Some("Fernet"), [key]) => {
@@ -97,10 +113,13 @@ fn named_values(expr: &Expr, named: &mut impl FnMut(&str, &Expr)) {
             }
         }
         ExprKind::Dict(pairs) => {
-            pairs.iter().for_each(|(key, value)| key.iter().filter_map(Expr::literal).for_each(|key| named(key, value)));
+            pairs.iter().for_each(|(key, value)| {
+                key.iter().filter_map(Expr::literal).for_each(|key| named(key, value))
+            });
         }
         ExprKind::Binary("==" | "!=", sides) => {
-            let getter = if let ExprKind::Call(_, arguments) = &sides[0].kind { arguments.first() } else { None };
+            let getter =
+                if let ExprKind::Call(_, arguments) = &sides[0].kind { arguments.first() } else { None };
             let name = getter.and_then(|key| key.value.literal()).or(sides[0].label());
             name.into_iter().for_each(|name| named(name, &sides[1]));
         }
@@ -118,13 +137,15 @@ fn is_secret(name: &str, value: &Expr) -> bool {
     let (name, word) = (name.to_lowercase(), letters(text));
     let has_digit = text.contains(|it: char| it.is_ascii_digit());
     // A parser's tokens are words, and `RESET_PASSWORD = "reset-password"` only names itself.
-    let names_itself = !has_digit && word.len() > 6 && (letters(&name).ends_with(&word) || word.ends_with(&letters(&name)));
+    let names_itself =
+        !has_digit && word.len() > 6 && (letters(&name).ends_with(&word) || word.ends_with(&letters(&name)));
     let is_word_token = name == "token" && !(has_digit && text.len() >= 8);
     !word.is_empty() && !is_word_token && (!names_itself || name.contains("secret") && word != letters(&name))
 }
 
 /// Hides the secrets found in a file from any text quoted from it.
 pub fn mask(text: &str, secrets: &[&str]) -> String {
-    let pieces = secrets.iter().flat_map(|secret| secret.lines()).map(str::trim).filter(|piece| piece.len() >= 3);
+    let pieces =
+        secrets.iter().flat_map(|secret| secret.lines()).map(str::trim).filter(|piece| piece.len() >= 3);
     pieces.fold(text.to_owned(), |text, piece| text.replace(piece, MASK))
 }

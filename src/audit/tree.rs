@@ -51,7 +51,8 @@ impl Source {
 
     /// The bytes of the lines from `first` to `last`, with the final line end.
     pub fn lines(&self, first: usize, last: usize) -> Range<usize> {
-        let start = |index| self.line_starts.get(index).map_or(self.text.len(), |&start: &u32| start as usize);
+        let start =
+            |index| self.line_starts.get(index).map_or(self.text.len(), |&start: &u32| start as usize);
         start(first.saturating_sub(1))..start(last)
     }
 
@@ -116,7 +117,11 @@ impl Tree {
 
     fn add(&mut self, entry: &ignore::DirEntry) {
         let path = entry.path();
-        let file = path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+        let file = path
+            .strip_prefix(&self.root)
+            .unwrap_or(path)
+            .to_string_lossy()
+            .replace(std::path::MAIN_SEPARATOR, "/");
         let python = has_extension(path, &PYTHON);
         let wanted = python || has_extension(path, &TEMPLATES) || has_extension(path, &SPECIFICATIONS);
         let reason = if entry.path_is_symlink() && (python || path.is_dir()) {

@@ -112,7 +112,9 @@ struct Applied<'a, T> {
 }
 
 pub async fn run(args: Args, app: &App) -> Result<Exit> {
-    let open = |code: Code, on_host, out| Auditor::new(&app.home, &code.path, Options { rules: code.rules, on_host, out });
+    let open = |code: Code, on_host, out| {
+        Auditor::new(&app.home, &code.path, Options { rules: code.rules, on_host, out })
+    };
     let is_clear = match args.command {
         Command::Scan { code, format } => {
             let auditor = open(code, false, None)?;
@@ -128,12 +130,23 @@ pub async fn run(args: Args, app: &App) -> Result<Exit> {
             let auditor = open(code, false, writing.out)?;
             let fixes = auditor.fix().await?;
             let applied = apply(&fixes, writing.autofix, &auditor.tree, &fixes.fixed)?;
-            let patch_of = |finding: &Finding| fixes.patches.iter().find(|it| it.finding.as_ref() == Some(&finding.id));
+            let patch_of =
+                |finding: &Finding| fixes.patches.iter().find(|it| it.finding.as_ref() == Some(&finding.id));
             app.show(&applied, || {
                 let diffs: String = fixes.patches.iter().map(|patch| plain(&patch.diff)).collect();
-                let outcome = |it: &Finding| patch_of(it).map_or(format!("No patch. {}", it.fix_plan), |patch| patch.rationale.clone());
-                let total = format!("{} of {} findings have a patch, not yet verified.\n", fixes.patches.len(), fixes.findings.len());
-                sections([diffs, findings_table(&fixes.findings, outcome), total + &patch_text(fixes.patch_file.as_deref(), &applied.changed_files)])
+                let outcome = |it: &Finding| {
+                    patch_of(it).map_or(format!("No patch. {}", it.fix_plan), |patch| patch.rationale.clone())
+                };
+                let total = format!(
+                    "{} of {} findings have a patch, not yet verified.\n",
+                    fixes.patches.len(),
+                    fixes.findings.len()
+                );
+                sections([
+                    diffs,
+                    findings_table(&fixes.findings, outcome),
+                    total + &patch_text(fixes.patch_file.as_deref(), &applied.changed_files),
+                ])
             })?;
             fixes.findings.iter().all(|finding| patch_of(finding).is_some())
         }
@@ -141,9 +154,15 @@ pub async fn run(args: Args, app: &App) -> Result<Exit> {
             let verified = open(code, testing.on_host, None)?.verify(patch.as_deref()).await?;
             let sitting = &verified.verification;
             app.show(&verified, || {
-                let rulings = table(["", ""], sitting.rulings.iter().map(|it| [it.patch.clone(), it.to_string()]));
-                let rulings = if rulings.is_empty() { "There is no patch to verify.\n".into() } else { rulings };
-                sections([tools_table(sitting, sitting), findings_table(&verified.findings, |it| it.status.to_string()), rulings])
+                let rulings =
+                    table(["", ""], sitting.rulings.iter().map(|it| [it.patch.clone(), it.to_string()]));
+                let rulings =
+                    if rulings.is_empty() { "There is no patch to verify.\n".into() } else { rulings };
+                sections([
+                    tools_table(sitting, sitting),
+                    findings_table(&verified.findings, |it| it.status.to_string()),
+                    rulings,
+                ])
             })?;
             sitting.rulings.iter().all(|ruling| ruling.verdict != Verdict::Rejected)
         }
@@ -154,7 +173,10 @@ pub async fn run(args: Args, app: &App) -> Result<Exit> {
             let applied = apply(record, writing.autofix, &auditor.tree, &run.fixed)?;
             app.show(&applied, || {
                 let sittings = record.verification.first().zip(record.verification.last());
-                let total = format!("{} of {} findings fixed; {} fixes verified by every tool.\n", summary.fixed, summary.findings, summary.verified);
+                let total = format!(
+                    "{} of {} findings fixed; {} fixes verified by every tool.\n",
+                    summary.fixed, summary.findings, summary.verified
+                );
                 let files = plain(&format!("Report: {}\nRecord: {}\n", run.report.display(), summary.record));
                 sections([
                     findings_table(&record.findings, |it| it.status.to_string()),
@@ -170,7 +192,10 @@ pub async fn run(args: Args, app: &App) -> Result<Exit> {
 }
 
 fn apply<'a, T>(answer: &'a T, autofix: bool, before: &Tree, after: &Tree) -> Result<Applied<'a, T>> {
-    Ok(Applied { answer, changed_files: if autofix { patch::write_back(before, after)? } else { Vec::new() } })
+    Ok(Applied {
+        answer,
+        changed_files: if autofix { patch::write_back(before, after)? } else { Vec::new() },
+    })
 }
 
 fn sections(parts: impl IntoIterator<Item = String>) -> String {
@@ -180,27 +205,41 @@ fn sections(parts: impl IntoIterator<Item = String>) -> String {
 fn patch_text(file: Option<&Path>, changed: &[String]) -> String {
     plain(&match (file, changed) {
         (None, _) => String::new(),
-        (Some(file), []) => format!("Patch:  {}\nThe code is unchanged: apply the patch, or pass --autofix.", file.display()),
+        (Some(file), []) => {
+            format!("Patch:  {}\nThe code is unchanged: apply the patch, or pass --autofix.", file.display())
+        }
         (Some(file), _) => format!("Patch:  {}\nChanged {}.", file.display(), changed.join(", ")),
     })
 }
 
 fn findings_table(findings: &[Finding], outcome: impl Fn(&Finding) -> String) -> String {
-    table([""; 3], findings.iter().map(|it| [format!("{}:{}", it.file, it.line), it.title.clone(), outcome(it)]))
+    table(
+        [""; 3],
+        findings.iter().map(|it| [format!("{}:{}", it.file, it.line), it.title.clone(), outcome(it)]),
+    )
 }
 
 fn tools_table(first: &Verification, last: &Verification) -> String {
     let rows = first.before.iter().zip(&last.after);
-    table(["Tool", "Before", "After", "Note"], rows.map(|(old, new)| [old.tool.into(), old.to_string(), new.to_string(), new.note.clone()]))
+    table(
+        ["Tool", "Before", "After", "Note"],
+        rows.map(|(old, new)| [old.tool.into(), old.to_string(), new.to_string(), new.note.clone()]),
+    )
 }
 
 fn scan_text(scan: &Scan, tree: &Tree) -> String {
-    let skipped = scan.skipped.iter().map(|it| format!("Skipped {}: {}\n", line(&it.file, 200), line(&it.reason, 200)));
+    let skipped =
+        scan.skipped.iter().map(|it| format!("Skipped {}: {}\n", line(&it.file, 200), line(&it.reason, 200)));
     let mut total = format!("{} findings in {} files", scan.findings.len(), scan.files);
     if scan.suppressed > 0 {
         total += &format!("; {} more under # nosec", scan.suppressed);
     }
-    sections(scan.findings.iter().map(|finding| frame(scan, tree, finding)).chain([skipped.collect(), total + "."]))
+    sections(
+        scan.findings
+            .iter()
+            .map(|finding| frame(scan, tree, finding))
+            .chain([skipped.collect(), total + "."]),
+    )
 }
 
 /// A finding with its code, in the manner of a compiler's message.
@@ -220,7 +259,8 @@ fn frame(scan: &Scan, tree: &Tree, finding: &Finding) -> String {
     }
     text += &format!("  {}. {impact}\n", line(&finding.message, 400));
     for step in &finding.path {
-        text += &format!("    {}:{}  {}\n", line(&step.file, 200), step.line, style(line(&step.note, 200)).dim());
+        text +=
+            &format!("    {}:{}  {}\n", line(&step.file, 200), step.line, style(line(&step.note, 200)).dim());
     }
     text + &format!("  Fix: {fix_plan}\n  Verify: {verify}\n")
 }

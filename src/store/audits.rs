@@ -36,6 +36,10 @@ impl Store {
             let (id, started, path, files, findings, fixed, verified, record) = row.try_into()?;
             Ok(Audit { id, started, path, files, findings, fixed, verified, record })
         };
-        self.read(|db| db.prepare("SELECT * FROM audits ORDER BY rowid DESC LIMIT ?")?.query_map([limit], audit)?.collect())
+        self.read(|db| {
+            db.prepare("SELECT * FROM audits ORDER BY rowid DESC LIMIT ?")?
+                .query_map([limit], audit)?
+                .collect()
+        })
     }
 }

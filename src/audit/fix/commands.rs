@@ -3,9 +3,11 @@
 use super::site::{Piece, Rewrite, Site, is_constant};
 
 /// What only a shell understands.
-const SHELL_SYNTAX: [char; 16] = ['|', '&', ';', '<', '>', '$', '`', '(', ')', '*', '?', '[', '{', '~', '#', '\n'];
+const SHELL_SYNTAX: [char; 16] =
+    ['|', '&', ';', '<', '>', '$', '`', '(', ')', '*', '?', '[', '{', '~', '#', '\n'];
 /// Programs that hand an argument to a shell or an interpreter in turn, or that exist only inside one.
-const INTERPRETERS: [&str; 12] = ["sh", "bash", "zsh", "cmd", "cmd.exe", "powershell", "ssh", "eval", "python", "python3", "sudo", "cd"];
+const INTERPRETERS: [&str; 12] =
+    ["sh", "bash", "zsh", "cmd", "cmd.exe", "powershell", "ssh", "eval", "python", "python3", "sudo", "cd"];
 
 /// The words of a simple command whose program is a constant.
 fn split_words(pieces: Vec<Piece>) -> Option<Vec<Vec<Piece>>> {
@@ -39,7 +41,8 @@ fn pieces<'t>(site: &Site<'t>, command: &'t crate::audit::python::Expr<'t>) -> O
     let mut before = String::new();
     for piece in &pieces {
         let current = before.rsplit(['|', ';', '&', '(', '`']).next().unwrap_or("").trim_start();
-        let program = current.split_once(' ').map(|(program, _)| program.rsplit('/').next().unwrap_or(program));
+        let program =
+            current.split_once(' ').map(|(program, _)| program.rsplit('/').next().unwrap_or(program));
         match piece {
             Piece::Text(text) => before += text,
             Piece::Code(_) if program.is_none_or(|program| INTERPRETERS.contains(&program)) => return None,
@@ -51,10 +54,14 @@ fn pieces<'t>(site: &Site<'t>, command: &'t crate::audit::python::Expr<'t>) -> O
 
 pub fn without_shell(site: &Site) -> Option<Rewrite> {
     let (_, arguments) = site.call()?;
-    let shell = arguments.iter().position(|it| it.name == Some("shell") && site.code(&it.value) == "True").filter(|&at| at > 0)?;
+    let shell = arguments
+        .iter()
+        .position(|it| it.name == Some("shell") && site.code(&it.value) == "True")
+        .filter(|&at| at > 0)?;
     let command = site.movable_definition(&arguments[0].value)?;
     let words: Vec<_> = split_words(pieces(site, command)?)?.iter().map(|word| site.joined(word)).collect();
-    let (previous, flag) = (arguments[shell - 1].value.span.end as usize, arguments[shell].value.span.end as usize);
+    let (previous, flag) =
+        (arguments[shell - 1].value.span.end as usize, arguments[shell].value.span.end as usize);
     let comma = previous + site.source.text[previous..flag].find(',')?;
     let edits = vec![site.replace(command, format!("[{}]", words.join(", "))), site.edit(comma..flag, "")];
     Some(Rewrite { rationale: "Run the program with a list of arguments and no shell", edits })
@@ -74,7 +81,9 @@ pub fn quoted(site: &Site) -> Option<Rewrite> {
             // Inside quotes, those that `shlex.quote` adds protect nothing.
             Piece::Code(_) if quote.is_some() => return None,
             Piece::Code(code) if is_constant(site.code(code)) || site.code(code).contains("quote(") => {}
-            Piece::Code(code) => edits.push(site.replace(code, format!("{function}({})", site.joined(&[piece])))),
+            Piece::Code(code) => {
+                edits.push(site.replace(code, format!("{function}({})", site.joined(&[piece]))))
+            }
         }
     }
     Some(Rewrite { rationale: "Quote each value for the shell", edits })

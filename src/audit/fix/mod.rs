@@ -54,7 +54,13 @@ impl Auditor<'_> {
     }
 
     /// Patches that can all be applied together. A finding gets its next untried rewrite, then the model.
-    pub(super) async fn propose(&self, tree: &Tree, scan: &Scan, objections: &Objections, round: usize) -> Result<Vec<Patch>> {
+    pub(super) async fn propose(
+        &self,
+        tree: &Tree,
+        scan: &Scan,
+        objections: &Objections,
+        round: usize,
+    ) -> Result<Vec<Patch>> {
         let mut patches = Vec::<Patch>::new();
         for (finding, rewrites) in scan.findings.iter().zip(built_in(tree, &scan.findings)) {
             let earlier = objections.get(&finding.id).map_or(&[][..], Vec::as_slice);
@@ -65,14 +71,23 @@ impl Auditor<'_> {
                     None => continue,
                 },
             };
-            let clashes = |edit: &Edit| patches.iter().flat_map(|patch| &patch.edits).any(|other| edit.overlaps(other));
+            let clashes =
+                |edit: &Edit| patches.iter().flat_map(|patch| &patch.edits).any(|other| edit.overlaps(other));
             if edits.iter().any(clashes) {
                 self.note(Actor::Blue, &finding.id, "postponed", "another patch changes the same code");
                 continue;
             }
             let id = format!("{}/{round}", finding.id);
             self.note(Actor::Blue, &id, "proposed", &rationale);
-            let patch = Patch { id, finding: Some(finding.id.clone()), author, round, rationale, edits, diff: String::new() };
+            let patch = Patch {
+                id,
+                finding: Some(finding.id.clone()),
+                author,
+                round,
+                rationale,
+                edits,
+                diff: String::new(),
+            };
             patches.push(patch.described(tree, scan));
         }
         Ok(patches)
@@ -87,7 +102,8 @@ fn built_in(tree: &Tree, findings: &[Finding]) -> Vec<Vec<Rewrite>> {
             let source = tree.get(&findings[0].file).filter(|source| source.exact);
             let parsed = source.and_then(|source| Some((source, python::parse(&source.text).ok()?)));
             all.extend(findings.iter().map(|finding| {
-                let site = parsed.as_ref().and_then(|(source, body)| Site::new(tree, source, body, finding.span));
+                let site =
+                    parsed.as_ref().and_then(|(source, body)| Site::new(tree, source, body, finding.span));
                 site.map_or(Vec::new(), |site| rewrites::for_class(finding.class, &site))
             }));
         }

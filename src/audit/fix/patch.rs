@@ -26,7 +26,10 @@ pub struct Edit {
 impl Edit {
     /// Equal edits, such as two patches adding one import, are made once.
     pub fn overlaps(&self, other: &Edit) -> bool {
-        self != other && self.file == other.file && self.range.start < other.range.end && other.range.start < self.range.end
+        self != other
+            && self.file == other.file
+            && self.range.start < other.range.end
+            && other.range.start < self.range.end
     }
 }
 
@@ -53,7 +56,10 @@ impl Patch {
 /// The tree with the patches made, in memory.
 pub fn applied<'p>(tree: &Tree, patches: impl IntoIterator<Item = &'p Patch>) -> Tree {
     let mut by_file = BTreeMap::<&str, Vec<&Edit>>::new();
-    patches.into_iter().flat_map(|patch| &patch.edits).for_each(|edit| by_file.entry(&edit.file).or_default().push(edit));
+    patches
+        .into_iter()
+        .flat_map(|patch| &patch.edits)
+        .for_each(|edit| by_file.entry(&edit.file).or_default().push(edit));
     let mut result = tree.clone();
     for (file, mut edits) in by_file {
         edits.sort_by_key(|edit| (edit.range.start, edit.range.end, &edit.text));
@@ -82,7 +88,9 @@ pub fn changes<'t>(before: &'t Tree, after: &'t Tree) -> impl Iterator<Item = (&
 pub fn diff(before: &Tree, after: &Tree, finish: impl Fn(&str, String) -> String) -> String {
     let one = |(old, new): (&str, &Source)| {
         let mut options = diffy::DiffOptions::new();
-        options.set_original_filename(format!("a/{}", new.path)).set_modified_filename(format!("b/{}", new.path));
+        options
+            .set_original_filename(format!("a/{}", new.path))
+            .set_modified_filename(format!("b/{}", new.path));
         finish(&new.path, options.create_patch(old, &new.text).to_string())
     };
     changes(before, after).map(one).collect()
@@ -107,24 +115,38 @@ pub fn read(tree: &Tree, path: &Path) -> Result<(Tree, Patch), BadInput> {
     let (mut before, mut edits) = (tree.clone(), Vec::new());
     for part in PatchSet::parse(text.trim_start_matches('\u{feff}'), ParseOptions::unidiff()) {
         let part = part.map_err(|error| bad(&error))?;
-        let bare = |name: &str, prefix| name.strip_prefix(prefix).unwrap_or(name).trim_start_matches("./").to_owned();
-        let (file, Some(hunks)) = (match part.operation() {
-            FileOperation::Create(name) => bare(name, "b/"),
-            FileOperation::Modify { modified, .. } => bare(modified, "b/"),
-            _ => return Err(bad(&"a fix may not delete or rename a file")),
-        }, part.patch().as_text()) else {
+        let bare = |name: &str, prefix| {
+            name.strip_prefix(prefix).unwrap_or(name).trim_start_matches("./").to_owned()
+        };
+        let (file, Some(hunks)) = (
+            match part.operation() {
+                FileOperation::Create(name) => bare(name, "b/"),
+                FileOperation::Modify { modified, .. } => bare(modified, "b/"),
+                _ => return Err(bad(&"a fix may not delete or rename a file")),
+            },
+            part.patch().as_text(),
+        ) else {
             return Err(bad(&"a fix may not change a binary file"));
         };
-        let current = match (fs::read_to_string(inside(&tree.root, &file).map_err(|error| bad(&error))?), tree.get(&file)) {
-            _ if edits.iter().any(|edit: &Edit| edit.file == file) => return Err(bad(&format!("it changes {file} twice"))),
-            (Err(error), _) if error.kind() != io::ErrorKind::NotFound => return Err(bad(&format!("{file}: {error}"))),
+        let current = match (
+            fs::read_to_string(inside(&tree.root, &file).map_err(|error| bad(&error))?),
+            tree.get(&file),
+        ) {
+            _ if edits.iter().any(|edit: &Edit| edit.file == file) => {
+                return Err(bad(&format!("it changes {file} twice")));
+            }
+            (Err(error), _) if error.kind() != io::ErrorKind::NotFound => {
+                return Err(bad(&format!("{file}: {error}")));
+            }
             (_, Some(source)) => source.text.clone(),
             (text, None) => text.unwrap_or_default(),
         };
         let (old, new) = match (diffy::apply(&current, hunks), diffy::apply(&current, &hunks.reverse())) {
             (Ok(new), _) => (current, new),
             (_, Ok(old)) => (old, current),
-            (Err(error), _) => return Err(bad(&format!("it does not fit {file}, which may have changed since: {error}"))),
+            (Err(error), _) => {
+                return Err(bad(&format!("it does not fit {file}, which may have changed since: {error}")));
+            }
         };
         edits.push(Edit { file: file.clone(), range: 0..old.len(), text: new });
         before.put(Source::new(file, old));
@@ -147,8 +169,10 @@ pub fn write_back(before: &Tree, after: &Tree) -> Result<Vec<String>> {
     let mut ready = Vec::new();
     for (old, new) in changes(before, after) {
         let path = inside(&before.root, &new.path)?;
-        let file = staged(&path, &new.text).with_context(|| format!("cannot write beside {}", path.display()))?;
-        let metadata = fs::metadata(&path).with_context(|| format!("{} has gone since the scan", new.path))?;
+        let file =
+            staged(&path, &new.text).with_context(|| format!("cannot write beside {}", path.display()))?;
+        let metadata =
+            fs::metadata(&path).with_context(|| format!("{} has gone since the scan", new.path))?;
         file.as_file().set_permissions(metadata.permissions())?;
         // Only root can give a file away, and anyone else's files are their own already.
         use std::os::unix::fs::{MetadataExt, fchown};

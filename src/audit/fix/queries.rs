@@ -7,7 +7,8 @@ use regex::Regex;
 use super::site::{Piece, Rewrite, Site, is_constant, literal};
 
 const QUESTION_MARKS: [&str; 4] = ["sqlite3", "aiosqlite", "pyodbc", "duckdb"];
-const PERCENT_SIGNS: [&str; 7] = ["psycopg", "pymysql", "MySQLdb", "mysql.connector", "aiopg", "aiomysql", "django"];
+const PERCENT_SIGNS: [&str; 7] =
+    ["psycopg", "pymysql", "MySQLdb", "mysql.connector", "aiopg", "aiomysql", "django"];
 
 /// SQL after which a value may stand. A table, column or direction cannot be bound.
 static BEFORE_VALUE: LazyLock<Regex> = LazyLock::new(|| {
@@ -17,14 +18,19 @@ static BEFORE_VALUE: LazyLock<Regex> = LazyLock::new(|| {
 /// The placeholder of the driver that this file imports, or else of the only kind that the code base does.
 fn placeholder(site: &Site) -> Option<&'static str> {
     let style = |texts: &[&str]| {
-        let imports = |driver: &&str| texts.iter().any(|text| ["import", "from"].iter().any(|word| text.contains(&format!("{word} {driver}"))));
+        let imports = |driver: &&str| {
+            texts
+                .iter()
+                .any(|text| ["import", "from"].iter().any(|word| text.contains(&format!("{word} {driver}"))))
+        };
         match (QUESTION_MARKS.iter().any(imports), PERCENT_SIGNS.iter().any(imports)) {
             (true, false) => Some("?"),
             (false, true) => Some("%s"),
             _ => None,
         }
     };
-    style(&[&site.source.text]).or_else(|| style(&site.tree.sources.iter().map(|it| &*it.text).collect::<Vec<_>>()))
+    style(&[&site.source.text])
+        .or_else(|| style(&site.tree.sources.iter().map(|it| &*it.text).collect::<Vec<_>>()))
 }
 
 pub fn bind_parameters(site: &Site) -> Option<Rewrite> {
@@ -52,7 +58,14 @@ pub fn bind_parameters(site: &Site) -> Option<Rewrite> {
             }
             (Piece::Code(code), None) if BEFORE_VALUE.is_match(&sql) && !is_constant(site.code(code)) => {
                 let is_converted = site.code(code).starts_with("str(");
-                bind(&mut sql, code.children().get(1).filter(|_| is_converted).map_or(site.code(code), |inner| site.code(inner)).into());
+                bind(
+                    &mut sql,
+                    code.children()
+                        .get(1)
+                        .filter(|_| is_converted)
+                        .map_or(site.code(code), |inner| site.code(inner))
+                        .into(),
+                );
                 continue;
             }
             _ => return None,
@@ -82,10 +95,17 @@ pub fn bind_parameters(site: &Site) -> Option<Rewrite> {
         return None;
     }
     let arguments = if marker == ":" {
-        let named: Vec<_> = values.iter().zip(1..).map(|(value, number)| format!("value{number}={value}")).collect();
-        site.edit(site.span.end as usize..site.span.end as usize, format!(".bindparams({})", named.join(", ")))
+        let named: Vec<_> =
+            values.iter().zip(1..).map(|(value, number)| format!("value{number}={value}")).collect();
+        site.edit(
+            site.span.end as usize..site.span.end as usize,
+            format!(".bindparams({})", named.join(", ")),
+        )
     } else {
         site.add_arguments(&format!("({}{})", values.join(", "), if values.len() == 1 { "," } else { "" }))?
     };
-    Some(Rewrite { rationale: "Bind the values as parameters", edits: vec![site.replace(query, literal(&sql)), arguments] })
+    Some(Rewrite {
+        rationale: "Bind the values as parameters",
+        edits: vec![site.replace(query, literal(&sql)), arguments],
+    })
 }

@@ -18,7 +18,9 @@ pub fn for_class(class: Class, site: &Site) -> Vec<Rewrite> {
         Class::WeakHash => &[sha256],
         Class::Secret => &[|site| from_environment(site, false), |site| from_environment(site, true)],
         Class::Tls | Class::InsecureCookie | Class::Debug => &[flipped_flag],
-        Class::Authentication => &[|site| neighbours_check(site, &["admin", "login", "auth", "token", "jwt"])],
+        Class::Authentication => {
+            &[|site| neighbours_check(site, &["admin", "login", "auth", "token", "jwt"])]
+        }
         Class::Authorization => &[|site| neighbours_check(site, &["admin", "staff"])],
         _ => &[],
     };
@@ -37,24 +39,38 @@ fn safe_yaml(site: &Site) -> Option<Rewrite> {
     let (callee, arguments) = site.call()?;
     let name = site.code(callee).strip_prefix("yaml.")?;
     let stream = arguments.first().filter(|it| it.name.is_none())?;
-    let call = format!("yaml.safe_load{}({})", if name.ends_with("_all") { "_all" } else { "" }, site.code(&stream.value));
+    let call = format!(
+        "yaml.safe_load{}({})",
+        if name.ends_with("_all") { "_all" } else { "" },
+        site.code(&stream.value)
+    );
     Some(Rewrite { rationale: "Load only plain data", edits: vec![site.edit(site.span.range(), call)] })
 }
 
 fn template_variables(site: &Site) -> Option<Rewrite> {
-    let (callee, arguments) = site.call().filter(|(callee, _)| callee.label() == Some("render_template_string"))?;
+    let (callee, arguments) =
+        site.call().filter(|(callee, _)| callee.label() == Some("render_template_string"))?;
     let source = site.movable_definition(&arguments.first()?.value)?;
     let (mut template, mut variables) = (String::new(), Vec::<String>::new());
     for piece in site.pieces(source)? {
         match piece {
             Piece::Text(text) => template += &text,
-            Piece::Code(code) if is_markup(site, code) || template.rfind('{') > template.rfind('}') => return None,
+            Piece::Code(code) if is_markup(site, code) || template.rfind('{') > template.rfind('}') => {
+                return None;
+            }
             Piece::Code(code) => {
-                let is_free = |name: &str| arguments.iter().all(|it| it.name != Some(name)) && name != site.code(callee);
-                let own = if let ExprKind::Name(name) = code.kind { Some(name).filter(|name| is_free(name)) } else { None };
+                let is_free = |name: &str| {
+                    arguments.iter().all(|it| it.name != Some(name)) && name != site.code(callee)
+                };
+                let own = if let ExprKind::Name(name) = code.kind {
+                    Some(name).filter(|name| is_free(name))
+                } else {
+                    None
+                };
                 let name = own.map_or_else(|| format!("value{}", variables.len() + 1), str::to_owned);
                 template += &format!("{{{{ {name} }}}}");
-                variables.extend(Some(format!("{name}={}", site.code(code))).filter(|it| !variables.contains(it)));
+                variables
+                    .extend(Some(format!("{name}={}", site.code(code))).filter(|it| !variables.contains(it)));
             }
         }
     }
@@ -65,7 +81,8 @@ fn template_variables(site: &Site) -> Option<Rewrite> {
 /// Whether a part of a page is HTML of the code's own, which must not be escaped.
 fn is_markup(site: &Site, part: &Expr) -> bool {
     let code = site.code(part);
-    let is_built = |name| site.assignments(name).iter().any(|it| it.span.of(&site.source.text).contains(['<', '>']));
+    let is_built =
+        |name| site.assignments(name).iter().any(|it| it.span.of(&site.source.text).contains(['<', '>']));
     is_constant(code) || code.contains(['<', '>']) || code.contains("escape") || words(code).any(is_built)
 }
 
@@ -93,15 +110,26 @@ fn contained_path(site: &Site) -> Option<Rewrite> {
     let receiver = if let ExprKind::Attribute(receiver, _) = &callee.kind { Some(&**receiver) } else { None };
     let mut candidates = arguments.iter().map(|it| &it.value).chain(receiver);
     let (path, folder) = candidates.find_map(|path| Some((path, folder_of(site, site.definition(path))?)))?;
-    let is_simple = matches!(site.statement.kind, StmtKind::Expr(_) | StmtKind::Assign { .. } | StmtKind::Return(_) | StmtKind::With { .. });
+    let is_simple = matches!(
+        site.statement.kind,
+        StmtKind::Expr(_) | StmtKind::Assign { .. } | StmtKind::Return(_) | StmtKind::With { .. }
+    );
     let before_call = &site.source.text[site.statement.span.start as usize..site.span.start as usize];
     let statement = site.statement.span.of(&site.source.text).lines().next()?;
-    if !is_simple || before_call.contains("lambda") || words(statement).any(|word| matches!(word, "for" | "if" | "await")) {
+    if !is_simple
+        || before_call.contains("lambda")
+        || words(statement).any(|word| matches!(word, "for" | "if" | "await"))
+    {
         return None;
     }
     let mut edits = Vec::new();
-    let class = if site.source.text.contains("from pathlib import Path") { "Path".into() } else { site.qualified("pathlib", "Path", &mut edits) };
-    let test = format!("if not {class}({}).resolve().is_relative_to({class}({folder}).resolve()):", site.code(path));
+    let class = if site.source.text.contains("from pathlib import Path") {
+        "Path".into()
+    } else {
+        site.qualified("pathlib", "Path", &mut edits)
+    };
+    let test =
+        format!("if not {class}({}).resolve().is_relative_to({class}({folder}).resolve()):", site.code(path));
     let refusal = "\traise PermissionError(\"the path leads outside its folder\")";
     edits.push(site.insert_lines(site.statement.span.start, &[&test, refusal])?);
     Some(Rewrite { rationale: "Refuse a path that leads outside its folder", edits })
@@ -112,15 +140,26 @@ fn folder_of<'t>(site: &Site<'t>, path: &'t Expr<'t>) -> Option<String> {
     match &path.kind {
         ExprKind::Call(callee, parts) if site.code(callee).ends_with("path.join") && parts.len() > 1 => {
             let fixed = parts[1..parts.len() - 1].iter().take_while(|it| it.value.literal().is_some());
-            Some([&parts[0]].into_iter().chain(fixed).map(|it| site.code(&it.value)).collect::<Vec<_>>().join(", "))
+            Some(
+                [&parts[0]]
+                    .into_iter()
+                    .chain(fixed)
+                    .map(|it| site.code(&it.value))
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            )
         }
         ExprKind::Binary("/", sides) if matches!(&sides[0].kind, ExprKind::Binary("/", inner) if inner[1].literal().is_none()) => {
             folder_of(site, &sides[0])
         }
         ExprKind::Binary("/", sides) => Some(site.code(&sides[0]).into()),
         _ => match &site.pieces(path)?[..] {
-            [Piece::Text(folder), Piece::Code(_), ..] if folder.len() > 1 && folder.ends_with('/') => Some(literal(folder)),
-            [Piece::Code(folder), Piece::Text(slash), Piece::Code(_), ..] if slash == "/" => Some(site.code(folder).into()),
+            [Piece::Text(folder), Piece::Code(_), ..] if folder.len() > 1 && folder.ends_with('/') => {
+                Some(literal(folder))
+            }
+            [Piece::Code(folder), Piece::Text(slash), Piece::Code(_), ..] if slash == "/" => {
+                Some(site.code(folder).into())
+            }
             _ => None,
         },
     }
@@ -134,29 +173,42 @@ fn system_random(site: &Site) -> Option<Rewrite> {
 }
 
 fn sha256(site: &Site) -> Option<Rewrite> {
-    let (callee, _) = site.call().filter(|(callee, _)| matches!(site.code(callee), "hashlib.md5" | "hashlib.sha1"))?;
+    let (callee, _) =
+        site.call().filter(|(callee, _)| matches!(site.code(callee), "hashlib.md5" | "hashlib.sha1"))?;
     // Stored password hashes need a migration and a slow hash, not another fast one.
-    let scope = site.function.map_or(site.statement.span, |function| function.span).of(&site.source.text).to_lowercase();
+    let scope = site
+        .function
+        .map_or(site.statement.span, |function| function.span)
+        .of(&site.source.text)
+        .to_lowercase();
     let edits = vec![site.replace(callee, "hashlib.sha256")];
-    (!scope.contains("passw") && !scope.contains("pwd")).then_some(Rewrite { rationale: "Use SHA-256; digests made before will differ", edits })
+    (!scope.contains("passw") && !scope.contains("pwd"))
+        .then_some(Rewrite { rationale: "Use SHA-256; digests made before will differ", edits })
 }
 
 fn from_environment(site: &Site, or_random: bool) -> Option<Rewrite> {
     let StmtKind::Assign { targets, value: Some(value), .. } = &site.statement.kind else { return None };
     let name = match &value.kind {
-        ExprKind::Call(callee, arguments) if matches!(site.code(callee), "os.getenv" | "os.environ.get") => arguments.first()?.value.literal()?.to_owned(),
+        ExprKind::Call(callee, arguments) if matches!(site.code(callee), "os.getenv" | "os.environ.get") => {
+            arguments.first()?.value.literal()?.to_owned()
+        }
         ExprKind::Str(_) if !site.code(value).starts_with('b') => targets[0].label()?.to_uppercase(),
         _ => return None,
     };
     // A key that encrypts must never be replaced by a passing one: what it encrypts would be lost.
-    if words(&name).count() != 1 || or_random && ["CRYPT", "AES", "MASTER", "PRIVATE"].iter().any(|word| name.contains(word)) {
+    if words(&name).count() != 1
+        || or_random && ["CRYPT", "AES", "MASTER", "PRIVATE"].iter().any(|word| name.contains(word))
+    {
         return None;
     }
     let mut edits = Vec::new();
     let environment = site.qualified("os", "environ", &mut edits);
     let (code, rationale) = if or_random {
         let random = site.qualified("secrets", "token_hex", &mut edits);
-        (format!("{environment}.get(\"{name}\") or {random}(32)"), "Read the secret from the environment, or else make a random one")
+        (
+            format!("{environment}.get(\"{name}\") or {random}(32)"),
+            "Read the secret from the environment, or else make a random one",
+        )
     } else {
         (format!("{environment}[\"{name}\"]"), "Read the secret from the environment")
     };
@@ -166,7 +218,9 @@ fn from_environment(site: &Site, or_random: bool) -> Option<Rewrite> {
 
 fn flipped_flag(site: &Site) -> Option<Rewrite> {
     let edit = site.call()?.1.iter().find_map(|argument| match (argument.name?, &argument.value.kind) {
-        ("verify" | "verify_ssl" | "ssl" | "secure", ExprKind::Bool(false)) => Some(site.replace(&argument.value, "True")),
+        ("verify" | "verify_ssl" | "ssl" | "secure", ExprKind::Bool(false)) => {
+            Some(site.replace(&argument.value, "True"))
+        }
         ("debug", ExprKind::Bool(true)) => Some(site.replace(&argument.value, "False")),
         _ => None,
     });

@@ -56,7 +56,11 @@ impl<'t> Site<'t> {
     }
 
     pub fn call(&self) -> Option<(&'t Expr<'t>, &'t [Argument<'t>])> {
-        if let ExprKind::Call(callee, arguments) = &self.expr()?.kind { Some((callee, arguments)) } else { None }
+        if let ExprKind::Call(callee, arguments) = &self.expr()?.kind {
+            Some((callee, arguments))
+        } else {
+            None
+        }
     }
 
     /// The statements of the enclosing function, or else of the module, that give a name a value.
@@ -65,10 +69,17 @@ impl<'t> Site<'t> {
         python::walk(self.function.map_or(self.module, |function| &function.body), &mut |statement| {
             let targets = match &statement.kind {
                 StmtKind::Assign { targets, .. } => &targets[..],
-                StmtKind::Update { target, .. } | StmtKind::For { target, .. } => std::slice::from_ref(&**target),
+                StmtKind::Update { target, .. } | StmtKind::For { target, .. } => {
+                    std::slice::from_ref(&**target)
+                }
                 _ => &[],
             };
-            found.extend(targets.iter().any(|target| words(self.code(target)).any(|word| word == name)).then_some(statement));
+            found.extend(
+                targets
+                    .iter()
+                    .any(|target| words(self.code(target)).any(|word| word == name))
+                    .then_some(statement),
+            );
         });
         found
     }
@@ -76,10 +87,16 @@ impl<'t> Site<'t> {
     /// The expression itself or, for a variable that is assigned just once, its value.
     pub fn definition(&self, expr: &'t Expr<'t>) -> &'t Expr<'t> {
         let ExprKind::Name(name) = expr.kind else { return expr };
-        let is_parameter = self.function.is_some_and(|function| function.parameters.iter().any(|it| it.name == name));
+        let is_parameter =
+            self.function.is_some_and(|function| function.parameters.iter().any(|it| it.name == name));
         match &self.assignments(name)[..] {
             [Stmt { kind: StmtKind::Assign { value: Some(value), targets, .. }, span }]
-                if !is_parameter && span.end <= expr.span.start && matches!(targets[..], [Expr { kind: ExprKind::Name(_), .. }]) => value,
+                if !is_parameter
+                    && span.end <= expr.span.start
+                    && matches!(targets[..], [Expr { kind: ExprKind::Name(_), .. }]) =>
+            {
+                value
+            }
             _ => expr,
         }
     }
@@ -92,10 +109,15 @@ impl<'t> Site<'t> {
         }
         let mut uses = 0;
         python::walk(self.function.map_or(self.module, |function| &function.body), &mut |statement| {
-            uses += statement.children().0.into_iter().map(|it| count_name(it, self.code(expr))).sum::<usize>();
+            uses +=
+                statement.children().0.into_iter().map(|it| count_name(it, self.code(expr))).sum::<usize>();
         });
         let between = Span { start: value.span.end, end: expr.span.start };
-        let is_changed = |name| self.assignments(name).iter().any(|it| (between.start..between.end).contains(&it.span.start) && !it.span.contains(expr.span));
+        let is_changed = |name| {
+            self.assignments(name).iter().any(|it| {
+                (between.start..between.end).contains(&it.span.start) && !it.span.contains(expr.span)
+            })
+        };
         let holes = self.holes(value)?;
         (uses == 1 && !holes.iter().flat_map(|hole| words(self.code(hole))).any(is_changed)).then_some(value)
     }
@@ -104,9 +126,12 @@ impl<'t> Site<'t> {
     pub fn pieces(&self, expr: &'t Expr<'t>) -> Option<Vec<Piece<'t>>> {
         let fill = |template: &str, field: &str, values: Vec<&'t Expr<'t>>| {
             let texts: Vec<_> = template.split(field).collect();
-            let is_plain = |text: &&str| !text.replace("%%", "").contains(&field[..1]) && !text.contains('\\');
+            let is_plain =
+                |text: &&str| !text.replace("%%", "").contains(&field[..1]) && !text.contains('\\');
             (texts.len() == values.len() + 1 && texts.iter().all(is_plain)).then(|| {
-                let texts = texts.iter().map(|text| if field == "%s" { text.replace("%%", "%") } else { (*text).to_owned() });
+                let texts = texts
+                    .iter()
+                    .map(|text| if field == "%s" { text.replace("%%", "%") } else { (*text).to_owned() });
                 let mut values = values.into_iter().map(Piece::Code);
                 texts.flat_map(|text| [Some(Piece::Text(text)), values.next()]).flatten().collect()
             })
@@ -115,14 +140,24 @@ impl<'t> Site<'t> {
             // An escape that the parser left alone would be doubled on writing.
             ExprKind::Str(text) => (!text.contains('\\')).then(|| vec![Piece::Text(text.to_string())]),
             ExprKind::Format(_) if self.code(part).starts_with('{') => None,
-            ExprKind::Format(_) | ExprKind::Binary("+" | "%", _) if self.code(part).contains(['"', '\'']) => self.pieces(part),
+            ExprKind::Format(_) | ExprKind::Binary("+" | "%", _) if self.code(part).contains(['"', '\'']) => {
+                self.pieces(part)
+            }
             _ => Some(vec![Piece::Code(part)]),
         };
         match &expr.kind {
-            ExprKind::Format(parts) => Some(parts.iter().map(part).collect::<Option<Vec<_>>>()?.into_iter().flatten().collect()),
-            ExprKind::Binary("+", sides) => Some(part(&sides[0])?.into_iter().chain(part(&sides[1])?).collect()),
+            ExprKind::Format(parts) => {
+                Some(parts.iter().map(part).collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
+            }
+            ExprKind::Binary("+", sides) => {
+                Some(part(&sides[0])?.into_iter().chain(part(&sides[1])?).collect())
+            }
             ExprKind::Binary("%", sides) => {
-                let values = if let ExprKind::List(items) = &sides[1].kind { items.iter().collect() } else { vec![&sides[1]] };
+                let values = if let ExprKind::List(items) = &sides[1].kind {
+                    items.iter().collect()
+                } else {
+                    vec![&sides[1]]
+                };
                 fill(sides[0].literal()?, "%s", values)
             }
             ExprKind::Call(callee, arguments) if arguments.iter().all(|it| it.name.is_none()) => {
@@ -134,7 +169,12 @@ impl<'t> Site<'t> {
     }
 
     pub fn holes(&self, expr: &'t Expr<'t>) -> Option<Vec<&'t Expr<'t>>> {
-        Some(self.pieces(expr)?.into_iter().filter_map(|piece| if let Piece::Code(code) = piece { Some(code) } else { None }).collect())
+        Some(
+            self.pieces(expr)?
+                .into_iter()
+                .filter_map(|piece| if let Piece::Code(code) = piece { Some(code) } else { None })
+                .collect(),
+        )
     }
 
     /// Python for the string that these pieces make.
@@ -166,9 +206,11 @@ impl<'t> Site<'t> {
     pub fn insert_lines(&self, offset: u32, lines: &[&str]) -> Option<Edit> {
         let line = self.source.position(offset as usize).0;
         let start = self.source.lines(line, line).start;
-        let indent = Some(&self.source.text[start..offset as usize]).filter(|indent| indent.trim().is_empty())?;
+        let indent =
+            Some(&self.source.text[start..offset as usize]).filter(|indent| indent.trim().is_empty())?;
         let level = if indent.contains('\t') { "\t" } else { "    " };
-        let text: String = lines.iter().map(|line| format!("{indent}{}\n", line.replacen('\t', level, 1))).collect();
+        let text: String =
+            lines.iter().map(|line| format!("{indent}{}\n", line.replacen('\t', level, 1))).collect();
         Some(self.edit(start..start, text))
     }
 
@@ -176,8 +218,12 @@ impl<'t> Site<'t> {
     pub fn qualified(&self, module: &str, name: &str, edits: &mut Vec<Edit>) -> String {
         let (mut is_imported, mut is_taken) = (false, false);
         python::walk(self.module, &mut |statement| match &statement.kind {
-            StmtKind::Import(imports) => is_taken |= imports.iter().any(|it| it.alias.or(it.name) == Some(module)),
-            StmtKind::Function(it) => is_taken |= it.name == module || it.parameters.iter().any(|it| it.name == module),
+            StmtKind::Import(imports) => {
+                is_taken |= imports.iter().any(|it| it.alias.or(it.name) == Some(module))
+            }
+            StmtKind::Function(it) => {
+                is_taken |= it.name == module || it.parameters.iter().any(|it| it.name == module)
+            }
             StmtKind::Assign { targets, .. } => is_taken |= targets.iter().any(|it| self.code(it) == module),
             _ => {}
         });
@@ -189,14 +235,25 @@ impl<'t> Site<'t> {
             }),
             _ => false,
         };
-        let last = self.module.iter().take_while(is_preamble).last().filter(|it| matches!(it.kind, StmtKind::Import(_)));
-        let first_code = self.module.iter().find(|it| !matches!(&it.kind, StmtKind::Expr(text) if text.literal().is_some()));
+        let last = self
+            .module
+            .iter()
+            .take_while(is_preamble)
+            .last()
+            .filter(|it| matches!(it.kind, StmtKind::Import(_)));
+        let first_code = self
+            .module
+            .iter()
+            .find(|it| !matches!(&it.kind, StmtKind::Expr(text) if text.literal().is_some()));
         let at = match last {
             Some(last) => self.source.lines(1, self.source.position(last.span.end as usize).0).end,
             None => first_code.map_or(0, |first| first.span.start as usize),
         };
         let plain_import = format!("import {module}");
-        is_imported |= self.module.iter().any(|it| it.span.end < self.span.start && it.span.of(&self.source.text) == plain_import);
+        is_imported |= self
+            .module
+            .iter()
+            .any(|it| it.span.end < self.span.start && it.span.of(&self.source.text) == plain_import);
         let (import, written) = match is_taken {
             true => (format!("from {module} import {name} as {module}_{name}"), format!("{module}_{name}")),
             false => (plain_import, format!("{module}.{name}")),

@@ -64,7 +64,10 @@ impl<'a> Tree<'a> {
                 next: 0,
             });
             if open.len() > MAX_DEPTH {
-                return Err(format!("line {} nests more than {MAX_DEPTH} deep", node.start_position().row + 1));
+                return Err(format!(
+                    "line {} nests more than {MAX_DEPTH} deep",
+                    node.start_position().row + 1
+                ));
             }
             if named && cursor.goto_first_child() {
                 continue;

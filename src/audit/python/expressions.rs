@@ -43,20 +43,26 @@ pub fn expr<'a>(node: Node<'_, 'a>) -> Expr<'a> {
         }
         "subscript" => {
             let mut keys: Vec<_> = node.fields("subscript").map(expr).collect();
-            let key = if keys.len() == 1 { keys.remove(0) } else { Expr { span, kind: ExprKind::List(keys.into()) } };
+            let key = if keys.len() == 1 {
+                keys.remove(0)
+            } else {
+                Expr { span, kind: ExprKind::List(keys.into()) }
+            };
             ExprKind::Index(Box::new([field(node, "value"), key]))
         }
         "generic_type" => ExprKind::Index(Box::new([nth(0), nth(1)])),
         "union_type" => ExprKind::Binary("|", Box::new([nth(0), nth(1)])),
         "slice" => {
-            let colons = |child: Node| node.tokens().filter(|t| t.kind() == ":" && t.span() < child.span()).count();
+            let colons =
+                |child: Node| node.tokens().filter(|t| t.kind() == ":" && t.span() < child.span()).count();
             let mut bounds = [None, None, None];
             node.children().for_each(|child| bounds[colons(child).min(2)] = Some(expr(child)));
             ExprKind::Slice(Box::new(bounds))
         }
-        "binary_operator" | "boolean_operator" => {
-            ExprKind::Binary(node.field_text("operator"), Box::new([field(node, "left"), field(node, "right")]))
-        }
+        "binary_operator" | "boolean_operator" => ExprKind::Binary(
+            node.field_text("operator"),
+            Box::new([field(node, "left"), field(node, "right")]),
+        ),
         "comparison_operator" => match node.fields("operators").collect::<Vec<_>>()[..] {
             [operator] => ExprKind::Binary(operator.kind(), Box::new([nth(0), nth(1)])),
             _ => ExprKind::Other(node.children().map(expr).collect()),
@@ -79,7 +85,14 @@ pub fn expr<'a>(node: Node<'_, 'a>) -> Expr<'a> {
         "lambda" => {
             let body = Box::new([Stmt { span, kind: StmtKind::Return(Some(field(node, "body"))) }]);
             let (decorators, parameters) = (Box::default(), parameters(node));
-            ExprKind::Lambda(Box::new(Function { name: "lambda", span, header: span, decorators, parameters, body }))
+            ExprKind::Lambda(Box::new(Function {
+                name: "lambda",
+                span,
+                header: span,
+                decorators,
+                parameters,
+                body,
+            }))
         }
         "named_expression" => ExprKind::Walrus(node.field_text("name"), field(node, "value").into()),
         "list_splat" | "dictionary_splat" | "list_splat_pattern" => ExprKind::Star(nth(0).into()),

@@ -46,14 +46,46 @@ pub struct Stmt<'a> {
 pub enum StmtKind<'a> {
     Expr(Expr<'a>),
     /// `a = b = value` has two targets, and `a: int` no value.
-    Assign { targets: Box<[Expr<'a>]>, annotation: Option<Box<Expr<'a>>>, value: Option<Expr<'a>> },
-    Update { target: Box<Expr<'a>>, operator: &'a str, value: Expr<'a> },
-    If { test: Expr<'a>, yes: Block<'a>, no: Block<'a> },
-    For { target: Box<Expr<'a>>, items: Box<Expr<'a>>, body: Block<'a>, after: Block<'a> },
-    While { test: Expr<'a>, body: Block<'a>, after: Block<'a> },
-    Try { body: Block<'a>, handlers: Box<[Handler<'a>]>, otherwise: Block<'a>, finally: Block<'a> },
-    With { items: Box<[(Expr<'a>, Option<Expr<'a>>)]>, body: Block<'a> },
-    Match { subject: Expr<'a>, cases: Box<[Case<'a>]> },
+    Assign {
+        targets: Box<[Expr<'a>]>,
+        annotation: Option<Box<Expr<'a>>>,
+        value: Option<Expr<'a>>,
+    },
+    Update {
+        target: Box<Expr<'a>>,
+        operator: &'a str,
+        value: Expr<'a>,
+    },
+    If {
+        test: Expr<'a>,
+        yes: Block<'a>,
+        no: Block<'a>,
+    },
+    For {
+        target: Box<Expr<'a>>,
+        items: Box<Expr<'a>>,
+        body: Block<'a>,
+        after: Block<'a>,
+    },
+    While {
+        test: Expr<'a>,
+        body: Block<'a>,
+        after: Block<'a>,
+    },
+    Try {
+        body: Block<'a>,
+        handlers: Box<[Handler<'a>]>,
+        otherwise: Block<'a>,
+        finally: Block<'a>,
+    },
+    With {
+        items: Box<[(Expr<'a>, Option<Expr<'a>>)]>,
+        body: Block<'a>,
+    },
+    Match {
+        subject: Expr<'a>,
+        cases: Box<[Case<'a>]>,
+    },
     Function(Box<Function<'a>>),
     Class(Box<Class<'a>>),
     Import(Box<[Import<'a>]>),
@@ -205,9 +237,13 @@ impl<'a> Expr<'a> {
             Index(parts) | Binary(_, parts) => parts.iter().collect(),
             Conditional(parts) => parts.iter().collect(),
             Slice(parts) => parts.iter().flatten().collect(),
-            Call(callee, arguments) => [&**callee].into_iter().chain(arguments.iter().map(|a| &a.value)).collect(),
+            Call(callee, arguments) => {
+                [&**callee].into_iter().chain(arguments.iter().map(|a| &a.value)).collect()
+            }
             Dict(pairs) => pairs.iter().flat_map(|(key, value)| key.iter().chain([value])).collect(),
-            Comprehension(it) => it.key.iter().chain([&it.element]).chain(it.clauses.iter().map(|c| &c.1)).collect(),
+            Comprehension(it) => {
+                it.key.iter().chain([&it.element]).chain(it.clauses.iter().map(|c| &c.1)).collect()
+            }
         }
     }
 }
@@ -219,10 +255,13 @@ impl<'a> Stmt<'a> {
         match &self.kind {
             Expr(value) | Assert(value) | Delete(value) | Update { value, .. } => (vec![value], vec![]),
             Assign { value, .. } | Return(value) | Raise(value) => (value.iter().collect(), vec![]),
-            If { test, yes: body, no: after } | While { test, body, after } => (vec![test], vec![body, after]),
+            If { test, yes: body, no: after } | While { test, body, after } => {
+                (vec![test], vec![body, after])
+            }
             For { items, body, after, .. } => (vec![items], vec![body, after]),
             Try { body, handlers, otherwise, finally } => {
-                let blocks = [body].into_iter().chain(handlers.iter().map(|h| &h.body)).chain([otherwise, finally]);
+                let blocks =
+                    [body].into_iter().chain(handlers.iter().map(|h| &h.body)).chain([otherwise, finally]);
                 (vec![], blocks.map(|block| &**block).collect())
             }
             With { items, body } => (items.iter().map(|item| &item.0).collect(), vec![body]),

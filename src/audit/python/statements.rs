@@ -37,13 +37,14 @@ fn statement<'a>(node: Node<'_, 'a>) -> StmtKind<'a> {
         },
         "if_statement" => {
             let clauses: Vec<_> = node.fields("alternative").collect();
-            let no = clauses.into_iter().rfold(Block::default(), |no, clause| match clause.field("condition") {
-                None => body(Some(clause)),
-                Some(test) => {
-                    let kind = StmtKind::If { test: expr(test), yes: body(Some(clause)), no };
-                    Box::new([Stmt { span: Span { end: node.span().end, ..clause.span() }, kind }])
-                }
-            });
+            let no =
+                clauses.into_iter().rfold(Block::default(), |no, clause| match clause.field("condition") {
+                    None => body(Some(clause)),
+                    Some(test) => {
+                        let kind = StmtKind::If { test: expr(test), yes: body(Some(clause)), no };
+                        Box::new([Stmt { span: Span { end: node.span().end, ..clause.span() }, kind }])
+                    }
+                });
             StmtKind::If { test: field(node, "condition"), yes: body(Some(node)), no }
         }
         "for_statement" => StmtKind::For {
@@ -64,7 +65,8 @@ fn statement<'a>(node: Node<'_, 'a>) -> StmtKind<'a> {
             finally: body(node.child("finally_clause")),
         },
         "with_statement" => {
-            let items = node.child("with_clause").into_iter().flat_map(Node::children).filter_map(Node::first);
+            let items =
+                node.child("with_clause").into_iter().flat_map(Node::children).filter_map(Node::first);
             StmtKind::With { items: items.map(with_item).collect(), body: body(Some(node)) }
         }
         "match_statement" => StmtKind::Match {
@@ -75,14 +77,17 @@ fn statement<'a>(node: Node<'_, 'a>) -> StmtKind<'a> {
         "decorated_definition" => {
             let decorators = node.children().filter(|child| child.kind() == "decorator");
             let decorators = decorators.filter_map(Node::first).map(expr).collect();
-            node.field("definition").map_or(StmtKind::Pass, |inner| definition(inner, node.span(), decorators))
+            node.field("definition")
+                .map_or(StmtKind::Pass, |inner| definition(inner, node.span(), decorators))
         }
         "import_statement" | "import_from_statement" | "future_import_statement" => imports(node),
         "return_statement" => StmtKind::Return(value()),
         "raise_statement" => StmtKind::Raise(value()),
         "assert_statement" => value().map_or(StmtKind::Pass, StmtKind::Assert),
         "delete_statement" => value().map_or(StmtKind::Pass, StmtKind::Delete),
-        "global_statement" | "nonlocal_statement" => StmtKind::Outer(node.children().map(Node::text).collect()),
+        "global_statement" | "nonlocal_statement" => {
+            StmtKind::Outer(node.children().map(Node::text).collect())
+        }
         "break_statement" => StmtKind::Break,
         "continue_statement" => StmtKind::Continue,
         "print_statement" | "exec_statement" => StmtKind::Expr(sequence(node)),
@@ -98,7 +103,14 @@ fn definition<'a>(node: Node<'_, 'a>, span: Span, decorators: Box<[Expr<'a>]>) -
         return StmtKind::Class(Box::new(Class { name, span, bases, body }));
     }
     let header = Span { start: node.span().start, ..node.field("name").unwrap_or(node).span() };
-    StmtKind::Function(Box::new(Function { name, span, header, decorators, parameters: parameters(node), body }))
+    StmtKind::Function(Box::new(Function {
+        name,
+        span,
+        header,
+        decorators,
+        parameters: parameters(node),
+        body,
+    }))
 }
 
 fn imports<'a>(node: Node<'_, 'a>) -> StmtKind<'a> {

@@ -231,7 +231,11 @@ impl RuleSet {
         let sinks = self.sinks.iter().flat_map(|rule| rule.when.iter().chain(&rule.unless));
         let misuses = self.misuses.iter().flat_map(|rule| rule.when.iter().chain(&rule.unless));
         let methods = self.entry_points.iter().filter_map(|rule| rule.methods.as_ref());
-        sinks.chain(misuses).map(|test| &test.matches).chain(methods).find_map(|it| it.compiled().as_ref().err())
+        sinks
+            .chain(misuses)
+            .map(|test| &test.matches)
+            .chain(methods)
+            .find_map(|it| it.compiled().as_ref().err())
     }
 }
 

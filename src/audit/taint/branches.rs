@@ -95,7 +95,12 @@ impl<'a> Machine<'a> {
     }
 
     /// Runs `branch` for each answer that the test can have.
-    pub(super) fn fork(&mut self, answers: Test, test: &'a Expr<'a>, mut branch: impl FnMut(&mut Self, bool)) {
+    pub(super) fn fork(
+        &mut self,
+        answers: Test,
+        test: &'a Expr<'a>,
+        mut branch: impl FnMut(&mut Self, bool),
+    ) {
         let mut run = |machine: &mut Self, facts: &Facts, answer| {
             machine.assume(facts, test);
             branch(machine, answer);
@@ -113,9 +118,17 @@ impl<'a> Machine<'a> {
         }
     }
 
-    pub(super) fn for_loop(&mut self, target: &'a Expr<'a>, items: &Value<'a>, body: impl FnMut(&mut Self), after: &'a [Stmt<'a>]) {
+    pub(super) fn for_loop(
+        &mut self,
+        target: &'a Expr<'a>,
+        items: &Value<'a>,
+        body: impl FnMut(&mut Self),
+        after: &'a [Stmt<'a>],
+    ) {
         let mut body = body;
-        let known = self.items(items).filter(|items| (1..=MAX_UNROLLED).contains(&items.len()) && self.frame.loops < 2);
+        let known = self
+            .items(items)
+            .filter(|items| (1..=MAX_UNROLLED).contains(&items.len()) && self.frame.loops < 2);
         let since = self.frame.parked.len();
         self.frame.loops += 1;
         match known {
@@ -187,7 +200,11 @@ impl<'a> Machine<'a> {
         self.merge(outcomes);
     }
 
-    pub(super) fn try_block(&mut self, [body, otherwise, finally]: [&'a [Stmt<'a>]; 3], handlers: &'a [Handler<'a>]) {
+    pub(super) fn try_block(
+        &mut self,
+        [body, otherwise, finally]: [&'a [Stmt<'a>]; 3],
+        handlers: &'a [Handler<'a>],
+    ) {
         let since = self.frame.parked.len();
         self.raised = Value::default();
         let tried = self.attempt(|machine| {
@@ -221,7 +238,8 @@ impl<'a> Machine<'a> {
             answers = Test::OPEN;
         }
         for name in &case.captures {
-            let captured = if case.irrefutable { value.clone() } else { self.deep_taint(value).part(name).into() };
+            let captured =
+                if case.irrefutable { value.clone() } else { self.deep_taint(value).part(name).into() };
             self.set_variable(name, captured);
         }
         if let Some(guard) = &case.guard {
@@ -234,7 +252,11 @@ impl<'a> Machine<'a> {
     }
 
     /// `a and b`, or `a or b`.
-    pub(super) fn short_circuit(&mut self, is_and: bool, [left, right]: &'a [Expr<'a>; 2]) -> (Value<'a>, Test) {
+    pub(super) fn short_circuit(
+        &mut self,
+        is_and: bool,
+        [left, right]: &'a [Expr<'a>; 2],
+    ) -> (Value<'a>, Test) {
         let (first, first_test) = self.tested(left);
         let Some(facts) = (if is_and { &first_test.yes } else { &first_test.no }) else {
             self.news += 1;

@@ -12,24 +12,37 @@ impl<'a> Machine<'a> {
     pub(super) fn builtin(&mut self, path: &str, call: &Call<'a>) -> Option<Value<'a>> {
         let first = call.at(0);
         Some(match path {
-            "str" | "repr" | "bytes" | "format" | "os.fspath" => match self.special(&first, &["__str__"], Call::new(call.span, [])) {
-                Some(text) => text,
-                None => self.concatenate(&[first]),
-            },
-            "len" => first.as_str().map_or(Kind::Number, |text| Kind::Int(text.chars().count() as i64)).into(),
+            "str" | "repr" | "bytes" | "format" | "os.fspath" => {
+                match self.special(&first, &["__str__"], Call::new(call.span, [])) {
+                    Some(text) => text,
+                    None => self.concatenate(&[first]),
+                }
+            }
+            "len" => {
+                first.as_str().map_or(Kind::Number, |text| Kind::Int(text.chars().count() as i64)).into()
+            }
             "bool" => self.truth(&first).into(),
             "typing.cast" => call.at(1),
-            "asyncio.run" | "asyncio.create_task" | "asyncio.ensure_future" | "asyncio.wait_for" | "contextlib.closing" => first,
+            "asyncio.run"
+            | "asyncio.create_task"
+            | "asyncio.ensure_future"
+            | "asyncio.wait_for"
+            | "contextlib.closing" => first,
             "asyncio.gather" if call.spread.is_none() => self.list(call.positional.clone()),
             "copy.copy" | "copy.deepcopy" => match first.kind {
                 Kind::Object(id) if self.heap.class(id).is_none() => {
                     let copy = self.heap.create(self.heap.shape(id).clone());
-                    self.heap.cells(id).clone().into_iter().for_each(|(key, value)| self.heap.set(copy, key, value));
+                    self.heap
+                        .cells(id)
+                        .clone()
+                        .into_iter()
+                        .for_each(|(key, value)| self.heap.set(copy, key, value));
                     Value { kind: Kind::Object(copy), ..first }
                 }
                 _ => first,
             },
-            "list" | "tuple" | "set" | "frozenset" | "iter" | "collections.deque" | "queue.Queue" | "asyncio.Queue" => {
+            "list" | "tuple" | "set" | "frozenset" | "iter" | "collections.deque" | "queue.Queue"
+            | "asyncio.Queue" => {
                 let list = self.new_list([]);
                 call.positional.iter().take(1).for_each(|items| self.extend(list, items));
                 Kind::Object(list).into()
@@ -45,21 +58,29 @@ impl<'a> Machine<'a> {
             },
             "enumerate" | "zip" => {
                 let counter = (path == "enumerate").then(|| Kind::Number.into());
-                let row: Vec<_> = counter.into_iter().chain(call.positional.iter().map(|items| self.element(items))).collect();
+                let row: Vec<_> = counter
+                    .into_iter()
+                    .chain(call.positional.iter().map(|items| self.element(items)))
+                    .collect();
                 let row = self.list(row);
                 self.list_of(row)
             }
             "map" => {
-                let elements: Vec<_> = call.positional.iter().skip(1).map(|items| self.element(items)).collect();
+                let elements: Vec<_> =
+                    call.positional.iter().skip(1).map(|items| self.element(items)).collect();
                 let result = self.call(&first, Call::new(call.span, elements));
                 self.list_of(result)
             }
             "any" | "all" => {
-                let items = self.items(&first).filter(|items| !items.is_empty()).unwrap_or_else(|| vec![self.element(&first)]);
+                let items = self
+                    .items(&first)
+                    .filter(|items| !items.is_empty())
+                    .unwrap_or_else(|| vec![self.element(&first)]);
                 let tests = items.iter().map(|item| self.truth(item));
                 let test = tests.reduce(|a, b| if path == "any" { a.or(&b) } else { a.and(&b) })?;
                 // The items may be fewer than they seem, so neither answer is ruled out.
-                Test { yes: test.yes.or(Some(Facts::default())), no: test.no.or(Some(Facts::default())) }.into()
+                Test { yes: test.yes.or(Some(Facts::default())), no: test.no.or(Some(Facts::default())) }
+                    .into()
             }
             "dict" | "collections.OrderedDict" | "collections.defaultdict" | "configparser.ConfigParser" => {
                 let id = self.heap.create(Shape::Dict);
@@ -81,29 +102,51 @@ impl<'a> Machine<'a> {
             "isinstance" => {
                 let class = call.at(1);
                 let classes = self.items(&class).unwrap_or_else(|| vec![class]);
-                let are = |names: &[&str]| classes.iter().all(|class| class.path().is_some_and(|it| names.contains(&it)));
-                let ruled_out = if are(&["int", "float", "bool"]) { INJECTIONS } else { harms(Class::Nosql) * u32::from(are(&["str"])) };
+                let are = |names: &[&str]| {
+                    classes.iter().all(|class| class.path().is_some_and(|it| names.contains(&it)))
+                };
+                let ruled_out = if are(&["int", "float", "bool"]) {
+                    INJECTIONS
+                } else {
+                    harms(Class::Nosql) * u32::from(are(&["str"]))
+                };
                 Test::proving(true, first.taint.proof(ruled_out)).into()
             }
             "functools.partial" => {
                 let Kind::Function(closure) = &first.kind else { return None };
-                let bound = closure.bound.iter().chain(&call.positional[1.min(call.positional.len())..]).cloned().collect();
+                let bound = closure
+                    .bound
+                    .iter()
+                    .chain(&call.positional[1.min(call.positional.len())..])
+                    .cloned()
+                    .collect();
                 if !call.keywords.is_empty() {
                     self.call_back(&first, call, 1);
                 }
                 Closure { bound, ..(**closure).clone() }.into()
             }
-            "flask.abort" | "quart.abort" | "bottle.abort" | "flask_restful.abort" | "werkzeug.exceptions.abort" | "sys.exit" => {
+            "flask.abort"
+            | "quart.abort"
+            | "bottle.abort"
+            | "flask_restful.abort"
+            | "werkzeug.exceptions.abort"
+            | "sys.exit" => {
                 // At the top of a module, what follows may still be imported by others.
                 self.exit = self.frame.function.map(|_| Exit::Raise);
                 Value::default()
             }
             "re.compile" => Kind::Pattern(first.as_str()?.clone()).into(),
             "re.match" | "re.fullmatch" | "re.search" | "re.sub" => {
-                let pattern = if let Kind::Pattern(text) | Kind::Str(text) = &first.kind { Some(&**text) } else { None };
+                let pattern = if let Kind::Pattern(text) | Kind::Str(text) = &first.kind {
+                    Some(&**text)
+                } else {
+                    None
+                };
                 self.regex_method(pattern, &path[3..], call.positional.get(1..)?)?
             }
-            "os.path.join" | "posixpath.join" => Value::text(self.argument_taint(call).map(|flow| flow.resolved = false)),
+            "os.path.join" | "posixpath.join" => {
+                Value::text(self.argument_taint(call).map(|flow| flow.resolved = false))
+            }
             "os.path.realpath" | "os.path.abspath" | "os.path.normpath" | "posixpath.normpath" => {
                 Value::text(first.taint.map(|flow| flow.resolved = true))
             }

@@ -74,7 +74,9 @@ fn is_abstract(function: &Function) -> bool {
 
 fn yields(block: &[Stmt]) -> bool {
     block.iter().any(|statement| match &statement.kind {
-        StmtKind::Expr(value) | StmtKind::Assign { value: Some(value), .. } => matches!(value.kind, ExprKind::Yield(_)),
+        StmtKind::Expr(value) | StmtKind::Assign { value: Some(value), .. } => {
+            matches!(value.kind, ExprKind::Yield(_))
+        }
         StmtKind::Function(_) | StmtKind::Class(_) | StmtKind::Return(_) => false,
         _ => statement.children().1.into_iter().any(yields),
     })
@@ -85,19 +87,28 @@ impl<'a> Machine<'a> {
         self.deadline = self.steps + if self.live { HOT_FUEL } else { COLD_FUEL };
     }
 
-    pub(super) fn call_expression(&mut self, expr: &'a Expr<'a>, callee: &'a Expr<'a>, arguments: &'a [Argument<'a>]) -> Value<'a> {
+    pub(super) fn call_expression(
+        &mut self,
+        expr: &'a Expr<'a>,
+        callee: &'a Expr<'a>,
+        arguments: &'a [Argument<'a>],
+    ) -> Value<'a> {
         let ExprKind::Attribute(receiver, name) = &callee.kind else {
             let callee = self.eval(callee);
             let call = self.arguments(expr.span, arguments);
             return self.call(&callee, call);
         };
-        if matches!(&receiver.kind, ExprKind::Call(inner, _) if matches!(inner.kind, ExprKind::Name("super"))) {
+        if matches!(&receiver.kind, ExprKind::Call(inner, _) if matches!(inner.kind, ExprKind::Name("super")))
+        {
             let call = self.arguments(expr.span, arguments);
             return self.call_super(name, call);
         }
         let object = self.eval(receiver);
         let call = Call { receiver: Some(receiver), ..self.arguments(expr.span, arguments) };
-        if self.live && object.kind == Kind::Unknown && matches!(*name, "append" | "extend" | "add" | "update" | "insert") {
+        if self.live
+            && object.kind == Kind::Unknown
+            && matches!(*name, "append" | "extend" | "add" | "update" | "insert")
+        {
             self.assign(receiver, object.clone().with(&self.argument_taint(&call)));
         }
         self.call_method(&object, (*name).into(), call)
@@ -155,7 +166,9 @@ impl<'a> Machine<'a> {
     pub(super) fn call(&mut self, callee: &Value<'a>, call: Call<'a>) -> Value<'a> {
         match &callee.kind {
             Kind::Function(closure) => self.call_function(closure, call),
-            Kind::Library { path, made } => self.call_library(path.clone(), *made, &callee.taint.clone().into(), call),
+            Kind::Library { path, made } => {
+                self.call_library(path.clone(), *made, &callee.taint.clone().into(), call)
+            }
             &Kind::Object(id) if self.heap.class(id).is_some() => self.construct(id, call),
             Kind::Either(_) => self.call_each(callee, |machine, choice| machine.call(choice, call.clone())),
             _ => {
@@ -166,7 +179,11 @@ impl<'a> Machine<'a> {
     }
 
     /// Tries each thing that a value may be. One of them raising does not end the caller.
-    fn call_each(&mut self, value: &Value<'a>, mut call: impl FnMut(&mut Self, &Value<'a>) -> Value<'a>) -> Value<'a> {
+    fn call_each(
+        &mut self,
+        value: &Value<'a>,
+        mut call: impl FnMut(&mut Self, &Value<'a>) -> Value<'a>,
+    ) -> Value<'a> {
         let (exit, checked) = (self.exit, self.checked.clone());
         Value::any(value.choices().map(|choice| {
             let result = call(self, &choice);
@@ -177,9 +194,8 @@ impl<'a> Machine<'a> {
 
     pub(super) fn call_method(&mut self, object: &Value<'a>, name: Str<'a>, call: Call<'a>) -> Value<'a> {
         match &object.kind {
-            Kind::Either(_) if object.kind.is_reference() => {
-                self.call_each(object, |machine, choice| machine.call_method(choice, name.clone(), call.clone()))
-            }
+            Kind::Either(_) if object.kind.is_reference() => self
+                .call_each(object, |machine, choice| machine.call_method(choice, name.clone(), call.clone())),
             Kind::Package(_) => {
                 let callee = self.attribute(object, name, call.span);
                 self.call(&callee, call)
@@ -194,7 +210,10 @@ impl<'a> Machine<'a> {
                 _ => match self.member(object, id, &name, None, call.span) {
                     Some(method) => self.call(&method, call),
                     None => {
-                        let is_dump = matches!(&*name, "dict" | "json" | "model_dump" | "model_dump_json" | "get" | "copy");
+                        let is_dump = matches!(
+                            &*name,
+                            "dict" | "json" | "model_dump" | "model_dump_json" | "get" | "copy"
+                        );
                         let taint = if is_dump { self.deep_taint(object) } else { object.taint.clone() };
                         let base = self.foreign_base(id, &name).unwrap_or_default().with(&taint);
                         self.library_method(&base, &name, call)
@@ -226,7 +245,8 @@ impl<'a> Machine<'a> {
             !is_abstract(closure.function)
                 && (call.positional.len() <= parameters.len() || parameters.iter().any(|it| it.stars == 1))
         };
-        let candidates: Vec<_> = self.methods.get(name)?.iter().filter(fits).take(MAX_NAMESAKES + 1).cloned().collect();
+        let candidates: Vec<_> =
+            self.methods.get(name)?.iter().filter(fits).take(MAX_NAMESAKES + 1).cloned().collect();
         if candidates.is_empty() || candidates.len() > MAX_NAMESAKES || self.argument_taint(call).is_clean() {
             return None;
         }
@@ -255,7 +275,11 @@ impl<'a> Machine<'a> {
         let takes_function = call.values().any(|value| matches!(value.kind, Kind::Function(_)));
         let is_dull = !self.live && !takes_function && self.dull.get(&id).is_some_and(|&seen| seen <= depth);
         let recursions = self.stack.iter().filter(|&&running| running == id).count();
-        if is_dull || depth >= (if is_hot { HOT_DEPTH } else { COLD_DEPTH }) || recursions > 1 || self.steps >= self.deadline {
+        if is_dull
+            || depth >= (if is_hot { HOT_DEPTH } else { COLD_DEPTH })
+            || recursions > 1
+            || self.steps >= self.deadline
+        {
             // Past the limits, a function is taken to return what it was given, but not its receiver's state.
             let given = Call { positional: call.positional.split_off(closure.bound.len()), ..call };
             return self.argument_taint(&given).into();
@@ -267,13 +291,19 @@ impl<'a> Machine<'a> {
             self.callees.push(function.span.of(&self.modules[closure.module].source.text));
         }
         // Each call leaves a share of the fuel for the calls after it.
-        let (deadline, sources, near_sink) = (self.deadline, self.sources_read, std::mem::take(&mut self.near_sink));
+        let (deadline, sources, near_sink) =
+            (self.deadline, self.sources_read, std::mem::take(&mut self.near_sink));
         self.deadline = self.steps + (deadline - self.steps) / if is_hot || !self.live { 4 } else { 40 } * 3;
         self.stack.push(id);
         let (result, returns) = self.enter(closure, false, |machine| machine.bind(function, call));
         self.stack.pop();
         self.deadline = deadline;
-        if !self.live && !self.near_sink && sources == self.sources_read && !result.kind.is_reference() && function.name != "__init__" {
+        if !self.live
+            && !self.near_sink
+            && sources == self.sources_read
+            && !result.kind.is_reference()
+            && function.name != "__init__"
+        {
             self.dull.insert(id, depth);
         }
         self.near_sink |= near_sink;
@@ -285,15 +315,28 @@ impl<'a> Machine<'a> {
     }
 
     /// Runs a function's body, and returns its result and whether any path returns at all.
-    pub(super) fn enter(&mut self, closure: &Closure<'a>, serves_html: bool, bind: impl FnOnce(&mut Self)) -> (Value<'a>, bool) {
+    pub(super) fn enter(
+        &mut self,
+        closure: &Closure<'a>,
+        serves_html: bool,
+        bind: impl FnOnce(&mut Self),
+    ) -> (Value<'a>, bool) {
         let function = closure.function;
         let scope = self.heap.create(Shape::Scope { parent: Some(closure.scope) });
         let yielded = yields(&function.body).then(|| self.new_list([]));
-        let frame = Frame { module: closure.module, scope, function: Some(function), yielded, serves_html, ..Frame::default() };
+        let frame = Frame {
+            module: closure.module,
+            scope,
+            function: Some(function),
+            yielded,
+            serves_html,
+            ..Frame::default()
+        };
         let before = self.checked.clone();
         let ((), frame) = self.within(frame, |machine| {
             bind(machine);
-            let first = function.parameters.first().and_then(|first| machine.heap.get(scope, &Key::name(first.name)));
+            let first =
+                function.parameters.first().and_then(|first| machine.heap.get(scope, &Key::name(first.name)));
             machine.frame.receiver = closure.owner.zip(first.cloned());
             machine.block(&function.body);
             machine.give_back(Kind::None.into(), function.header);
@@ -302,7 +345,9 @@ impl<'a> Machine<'a> {
         let returns = frame.proven.is_some();
         self.checked = frame.proven.unwrap_or(before);
         let result = match yielded.map(|list| Value::from(Kind::Object(list))) {
-            Some(list) if is_decorated(function, &["contextmanager", "asynccontextmanager"]) => self.element(&list),
+            Some(list) if is_decorated(function, &["contextmanager", "asynccontextmanager"]) => {
+                self.element(&list)
+            }
             Some(list) => list,
             None => frame.returned.unwrap_or_default(),
         };
@@ -316,11 +361,16 @@ impl<'a> Machine<'a> {
             let mut value = match parameter.stars {
                 0 => {
                     let named = |keywords: &mut Vec<(Str, Value<'a>)>| {
-                        Some(keywords.remove(keywords.iter().position(|(name, _)| &**name == parameter.name)?).1)
+                        Some(
+                            keywords
+                                .remove(keywords.iter().position(|(name, _)| &**name == parameter.name)?)
+                                .1,
+                        )
                     };
                     let spread = || Some(Value::from(spread.as_ref()?.taint.part(parameter.name)));
                     let given = named(&mut keywords).or_else(|| positional.next()).or_else(spread);
-                    let value = given.or_else(|| Some(self.eval(parameter.default.as_ref()?))).unwrap_or_default();
+                    let value =
+                        given.or_else(|| Some(self.eval(parameter.default.as_ref()?))).unwrap_or_default();
                     let worth_typing = function.name == "__init__" || self.live;
                     self.typed(value, parameter.annotation.as_ref().filter(|_| worth_typing))
                 }
@@ -332,7 +382,9 @@ impl<'a> Machine<'a> {
                 _ => {
                     let dict = self.heap.create(Shape::Dict);
                     let named = keywords.drain(..).map(|(name, value)| (Key::Item(name), value));
-                    named.chain(spread.clone().map(|rest| (Key::Rest, rest))).for_each(|(key, value)| self.heap.set(dict, key, value));
+                    named
+                        .chain(spread.clone().map(|rest| (Key::Rest, rest)))
+                        .for_each(|(key, value)| self.heap.set(dict, key, value));
                     Kind::Object(dict).into()
                 }
             };
@@ -343,8 +395,10 @@ impl<'a> Machine<'a> {
 
     /// Calls a function that was handed to a library, with the arguments from `first` on that were meant for it.
     pub(super) fn call_back(&mut self, function: &Value<'a>, outer: &Call<'a>, first: usize) -> Value<'a> {
-        let mut call = Call { positional: outer.positional.iter().skip(first).cloned().collect(), ..outer.clone() };
-        call.keywords.retain(|(name, _)| !matches!(&**name, "target" | "args" | "kwargs" | "name" | "daemon"));
+        let mut call =
+            Call { positional: outer.positional.iter().skip(first).cloned().collect(), ..outer.clone() };
+        call.keywords
+            .retain(|(name, _)| !matches!(&**name, "target" | "args" | "kwargs" | "name" | "daemon"));
         if let Some(packed) = outer.keyword("args") {
             call.positional = self.items(packed).unwrap_or_else(|| vec![self.element(packed)]);
         }

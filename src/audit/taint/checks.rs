@@ -70,7 +70,8 @@ fn ruled_out_by_absence(pattern: &str) -> Harms {
         Some(set) if set.starts_with('^') => {
             punctuation(&format!("[{}]", &set[1..])).map_or(0, |kept| ruled_out(|it| kept.contains(it)))
         }
-        Some(set) => punctuation(&format!("[{set}]")).map_or(0, |gone| ruled_out(|it| !gone.contains(it)) & !bit(Class::Nosql)),
+        Some(set) => punctuation(&format!("[{set}]"))
+            .map_or(0, |gone| ruled_out(|it| !gone.contains(it)) & !bit(Class::Nosql)),
         None => 0,
     }
 }
@@ -100,7 +101,9 @@ impl<'a> Machine<'a> {
             Kind::Int(number) => certain(*number != 0),
             Kind::Str(text) if value.taint.is_clean() => certain(!text.is_empty()),
             // An empty input is harmless, but a library's "no" need not mean that its input was empty.
-            Kind::Library { .. } if value.taint.flows().iter().any(|flow| flow.proves == INJECTIONS) => Test::OPEN,
+            Kind::Library { .. } if value.taint.flows().iter().any(|flow| flow.proves == INJECTIONS) => {
+                Test::OPEN
+            }
             _ => Test::proving(false, value.taint.proof(INJECTIONS)),
         })
     }
@@ -113,7 +116,8 @@ impl<'a> Machine<'a> {
             "not in" => self.contains(right, left).negated_unless(false),
             "<" | "<=" | ">" | ">=" => match (left.as_int(), right.as_int()) {
                 (Some(a), Some(b)) => {
-                    let answer = if a == b { operator.ends_with('=') } else { (a < b) == operator.starts_with('<') };
+                    let answer =
+                        if a == b { operator.ends_with('=') } else { (a < b) == operator.starts_with('<') };
                     Test::certain(answer, Facts::default())
                 }
                 _ => Test::OPEN,
@@ -123,10 +127,14 @@ impl<'a> Machine<'a> {
     }
 
     pub(super) fn equals(&self, left: &Value<'a>, right: &Value<'a>) -> Test {
-        let is_constant = |value: &Value| matches!(value.kind, Kind::Str(_) | Kind::Int(_) | Kind::None) && value.taint.is_clean();
+        let is_constant = |value: &Value| {
+            matches!(value.kind, Kind::Str(_) | Kind::Int(_) | Kind::None) && value.taint.is_clean()
+        };
         let answer = right.kind.as_test().filter(|test| test.yes.is_none() || test.no.is_none());
         match (&left.kind, answer) {
-            _ if is_constant(left) && is_constant(right) => Test::certain(left.kind == right.kind, Facts::default()),
+            _ if is_constant(left) && is_constant(right) => {
+                Test::certain(left.kind == right.kind, Facts::default())
+            }
             // `match is None`, or `valid == True`. `False is None` is false too, so nothing is ruled out.
             (Kind::Test(test), Some(answer)) => {
                 let open = |facts: &Option<Facts>| Some(facts.clone().unwrap_or_default());
@@ -143,7 +151,8 @@ impl<'a> Machine<'a> {
         match (item.as_str(), container.as_str()) {
             (Some(piece), Some(text)) => Test::certain(text.contains(&**piece), Facts::default()),
             (Some(piece), None) => {
-                let is_quoted = container.taint.flows().iter().all(|flow| self.checked.about(flow.input) & START != 0);
+                let is_quoted =
+                    container.taint.flows().iter().all(|flow| self.checked.about(flow.input) & START != 0);
                 // Text that opens with a quote and holds no other is one string literal.
                 let literal = if &**piece == "'" && is_quoted { bit(Class::Code) } else { 0 };
                 Test::proving(false, container.taint.proof(needing(piece) | literal))
@@ -159,21 +168,31 @@ impl<'a> Machine<'a> {
     }
 
     /// The methods of strings and paths that answer a question about them.
-    pub(super) fn text_check(&mut self, text: &Value<'a>, name: &str, argument: &Value<'a>) -> Option<Value<'a>> {
+    pub(super) fn text_check(
+        &mut self,
+        text: &Value<'a>,
+        name: &str,
+        argument: &Value<'a>,
+    ) -> Option<Value<'a>> {
         let taint = &text.taint;
         let test = match (name, text.as_str(), argument.as_str().map(|piece| &**piece)) {
-            ("startswith", Some(text), Some(piece)) => Test::certain(text.starts_with(piece), Facts::default()),
+            ("startswith", Some(text), Some(piece)) => {
+                Test::certain(text.starts_with(piece), Facts::default())
+            }
             ("endswith", Some(text), Some(piece)) => Test::certain(text.ends_with(piece), Facts::default()),
             ("startswith", _, Some("/")) => Test::proving(false, taint.proof(START)),
             ("startswith", _, Some("//")) => Test::proving(false, taint.proof(bit(Class::Redirect))),
             ("startswith", _, Some(".." | "../")) => Test::proving(false, containment(taint)),
             ("startswith", ..) if argument.taint.is_clean() => {
                 let prefixes = self.items(argument).unwrap_or_else(|| vec![argument.clone()]);
-                let names_host = |prefix: &Value| prefix.as_str().is_none_or(|it| it.contains('.') || it.starts_with('/'));
+                let names_host =
+                    |prefix: &Value| prefix.as_str().is_none_or(|it| it.contains('.') || it.starts_with('/'));
                 let urls = if prefixes.iter().all(names_host) { URLS } else { 0 };
                 Test::proving(true, taint.proof(START | urls).and(&containment(taint)))
             }
-            ("endswith", ..) if taint.flows().iter().all(|flow| flow.proves == URLS) => Test::proving(true, taint.proof(URLS)),
+            ("endswith", ..) if taint.flows().iter().all(|flow| flow.proves == URLS) => {
+                Test::proving(true, taint.proof(URLS))
+            }
             ("is_relative_to", ..) => Test::proving(true, containment(taint)),
             ("is_absolute", ..) => Test::proving(false, taint.proof(START)),
             ("relative_to", ..) => {
@@ -187,21 +206,32 @@ impl<'a> Machine<'a> {
     }
 
     /// A regular expression's method. An unknown pattern that must match is taken for a real check.
-    pub(super) fn regex_method(&self, pattern: Option<&str>, name: &str, arguments: &[Value<'a>]) -> Option<Value<'a>> {
+    pub(super) fn regex_method(
+        &self,
+        pattern: Option<&str>,
+        name: &str,
+        arguments: &[Value<'a>],
+    ) -> Option<Value<'a>> {
         let taint = self.deep_taint(arguments.get(usize::from(name == "sub"))?);
         let absent = pattern.map_or(0, ruled_out_by_absence);
         let is_whole = |pattern: &str| {
             let closed = pattern.ends_with('$') || pattern.ends_with("\\Z") || pattern.ends_with("\\z");
-            name == "fullmatch" || closed && (name == "match" || pattern.starts_with('^') || pattern.starts_with("\\A"))
+            name == "fullmatch"
+                || closed && (name == "match" || pattern.starts_with('^') || pattern.starts_with("\\A"))
         };
         let present = match pattern {
             _ if name == "sub" => return Some(Value::text(taint.without(absent)).with(&arguments[0].taint)),
             _ if !matches!(name, "match" | "fullmatch" | "search") => return None,
             None => INJECTIONS * u32::from(name != "search"),
-            Some(pattern) if is_whole(pattern) => punctuation(pattern).map_or(0, |kept| ruled_out(|it| kept.contains(it))),
+            Some(pattern) if is_whole(pattern) => {
+                punctuation(pattern).map_or(0, |kept| ruled_out(|it| kept.contains(it)))
+            }
             Some(_) => 0,
         };
-        let test = Test { yes: Some(taint.proof(present)), no: Some(taint.proof(absent * u32::from(name == "search"))) };
+        let test = Test {
+            yes: Some(taint.proof(present)),
+            no: Some(taint.proof(absent * u32::from(name == "search"))),
+        };
         let captured = pattern.and_then(punctuation).map_or(0, |kept| ruled_out(|it| kept.contains(it)));
         Some(Value { kind: Kind::Test(test.into()), taint: taint.without(captured).part("group") })
     }

@@ -83,13 +83,16 @@ impl<'a> Machine<'a> {
     pub(super) fn items(&self, value: &Value<'a>) -> Option<Vec<Value<'a>>> {
         let Kind::Object(id) = value.kind else { return None };
         let length = self.length(id).filter(|_| self.heap.get(id, &Key::Rest).is_none())?;
-        (0..length).map(|index| Some(self.heap.get(id, &Key::Index(index))?.clone().with(&value.taint))).collect()
+        (0..length)
+            .map(|index| Some(self.heap.get(id, &Key::Index(index))?.clone().with(&value.taint)))
+            .collect()
     }
 
     /// Any one of a container's values.
     fn contents(&self, id: Id) -> Value<'a> {
         let keys = self.heap.cells(id).keys().rev().filter(|key| matches!(key, Key::Index(_) | Key::Item(_)));
-        let values = keys.take(MAX_POSITIONS as usize).chain([&Key::Rest]).filter_map(|key| self.read(id, key));
+        let values =
+            keys.take(MAX_POSITIONS as usize).chain([&Key::Rest]).filter_map(|key| self.read(id, key));
         Value::any(values)
     }
 
@@ -103,10 +106,13 @@ impl<'a> Machine<'a> {
         let Kind::Object(id) = value.kind else { return Value::default() };
         match self.heap.shape(id) {
             Shape::List => self.contents(id),
-            Shape::Dict => self.heap.get(id, &Key::Keys).map(|keys| keys.taint.clone()).unwrap_or_default().into(),
+            Shape::Dict => {
+                self.heap.get(id, &Key::Keys).map(|keys| keys.taint.clone()).unwrap_or_default().into()
+            }
             _ => {
                 let call = || Call::new(Span::default(), []);
-                let iterator = self.special(value, &["__iter__", "__aiter__"], call()).unwrap_or(value.clone());
+                let iterator =
+                    self.special(value, &["__iter__", "__aiter__"], call()).unwrap_or(value.clone());
                 match self.special(&iterator, &["__next__", "__anext__"], call()) {
                     Some(next) => next,
                     None if matches!(self.shape_of(&iterator), Some(Shape::List)) => self.element(&iterator),
@@ -120,16 +126,20 @@ impl<'a> Machine<'a> {
         let known = Key::of(key);
         let found = match &container.kind {
             Kind::Either(_) => return Value::any(container.choices().map(|it| self.item(&it, key, span))),
-            Kind::Str(text) => match key.as_int().and_then(|index| text.chars().nth(index.try_into().ok()?)) {
-                Some(character) => Value::string(character.to_string()),
-                None => Value::default(),
-            },
+            Kind::Str(text) => {
+                match key.as_int().and_then(|index| text.chars().nth(index.try_into().ok()?)) {
+                    Some(character) => Value::string(character.to_string()),
+                    None => Value::default(),
+                }
+            }
             &Kind::Object(id) => match self.heap.shape(id) {
                 Shape::List | Shape::Dict => self.cell(id, known.clone()),
-                _ => self.special(container, &["__getitem__"], Call::new(span, [key.clone()])).unwrap_or_else(|| {
-                    let named = key.as_str().and_then(|name| self.read(id, &Key::Name(name.clone())));
-                    named.unwrap_or_else(|| self.cell(id, known.clone()))
-                }),
+                _ => self
+                    .special(container, &["__getitem__"], Call::new(span, [key.clone()]))
+                    .unwrap_or_else(|| {
+                        let named = key.as_str().and_then(|name| self.read(id, &Key::Name(name.clone())));
+                        named.unwrap_or_else(|| self.cell(id, known.clone()))
+                    }),
             },
             // `Generic[T]`, or a member of a library's collection.
             Kind::Library { path, .. } if container.taint.is_clean() => Value::library(path.clone(), true),
@@ -140,7 +150,9 @@ impl<'a> Machine<'a> {
 
     fn cell(&self, id: Id, key: Option<Key<'a>>) -> Value<'a> {
         let key = match (key, self.heap.shape(id)) {
-            (Some(Key::Index(index @ ..0)), Shape::List) => self.length(id).map(|length| Key::Index(length + index)),
+            (Some(Key::Index(index @ ..0)), Shape::List) => {
+                self.length(id).map(|length| Key::Index(length + index))
+            }
             (key, _) => key,
         };
         match key {
@@ -150,7 +162,8 @@ impl<'a> Machine<'a> {
     }
 
     pub(super) fn set_item(&mut self, container: &Value<'a>, key: &Value<'a>, value: Value<'a>, span: Span) {
-        if self.special(container, &["__setitem__"], Call::new(span, [key.clone(), value.clone()])).is_some() {
+        if self.special(container, &["__setitem__"], Call::new(span, [key.clone(), value.clone()])).is_some()
+        {
             return;
         }
         if let Some(name) = key.as_str() {
@@ -170,7 +183,9 @@ impl<'a> Machine<'a> {
 
     pub(super) fn slice(&mut self, container: &Value<'a>, bounds: Bounds) -> Value<'a> {
         match (&container.kind, bounds, self.items(container)) {
-            (Kind::Str(text), Some(bounds), _) if text.is_ascii() => Value::string(text[clamp(bounds, text.len())].to_owned()),
+            (Kind::Str(text), Some(bounds), _) if text.is_ascii() => {
+                Value::string(text[clamp(bounds, text.len())].to_owned())
+            }
             (_, Some(bounds), Some(items)) => self.list(items[clamp(bounds, items.len())].to_vec()),
             _ if self.shape_of(container).is_some() => {
                 let element = self.element(container);
@@ -185,8 +200,13 @@ impl<'a> Machine<'a> {
     pub(super) fn update(&mut self, id: Id, other: &Value<'a>) {
         match (&other.kind, self.shape_of(other)) {
             (&Kind::Object(from), Some(Shape::Dict)) => {
-                for (key, value) in self.heap.cells(from).clone().into_iter().take(4 * MAX_POSITIONS as usize) {
-                    if matches!(key, Key::Rest | Key::Keys) { self.heap.add(id, key, value) } else { self.heap.set(id, key, value) }
+                for (key, value) in self.heap.cells(from).clone().into_iter().take(4 * MAX_POSITIONS as usize)
+                {
+                    if matches!(key, Key::Rest | Key::Keys) {
+                        self.heap.add(id, key, value)
+                    } else {
+                        self.heap.set(id, key, value)
+                    }
                 }
             }
             _ => {
@@ -205,8 +225,11 @@ impl<'a> Machine<'a> {
             ("extend" | "update" | "writelines", _) => self.extend(id, &first),
             ("clear", _) => self.rearrange(id, Some(Vec::new())),
             ("pop" | "popleft" | "get" | "get_nowait", Some(mut items)) if !items.is_empty() => {
-                let index = if call.positional.is_empty() { Some(-i64::from(name == "pop")) } else { first.as_int() };
-                let taken = index.map(|index| items.remove(clamp((Some(index), None), items.len()).start.min(items.len() - 1)));
+                let index =
+                    if call.positional.is_empty() { Some(-i64::from(name == "pop")) } else { first.as_int() };
+                let taken = index.map(|index| {
+                    items.remove(clamp((Some(index), None), items.len()).start.min(items.len() - 1))
+                });
                 self.rearrange(id, taken.is_some().then_some(items));
                 return taken.unwrap_or_else(|| self.contents(id));
             }
@@ -239,7 +262,11 @@ impl<'a> Machine<'a> {
     /// The methods of dictionaries, and of `configparser`, whose keys have two parts.
     pub(super) fn dict_method(&mut self, dict: &Value<'a>, id: Id, name: &str, call: &Call<'a>) -> Value<'a> {
         let is_config = self.heap.get(id, &Key::name("sections")).is_some();
-        let key = if is_config { self.concatenate(&[call.at(0), Value::string("."), call.at(1)]) } else { call.at(0) };
+        let key = if is_config {
+            self.concatenate(&[call.at(0), Value::string("."), call.at(1)])
+        } else {
+            call.at(0)
+        };
         match name {
             "get" | "pop" | "setdefault" => {
                 let found = self.item(dict, &key, call.span);
@@ -255,7 +282,9 @@ impl<'a> Machine<'a> {
             "set" => self.set_item(dict, &key, call.at(2), call.span),
             "update" => {
                 call.positional.iter().chain(&call.spread).for_each(|other| self.update(id, other));
-                call.keywords.iter().for_each(|(key, value)| self.heap.set(id, Key::Item(key.clone()), value.clone()));
+                call.keywords
+                    .iter()
+                    .for_each(|(key, value)| self.heap.set(id, Key::Item(key.clone()), value.clone()));
             }
             "clear" => self.rearrange(id, Some(Vec::new())),
             "copy" => return self.arithmetic("|", dict.clone(), dict.clone()),

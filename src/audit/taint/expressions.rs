@@ -37,12 +37,15 @@ impl<'a> Machine<'a> {
                     let key = self.eval(&parts[1]);
                     return self.item(&container, &key, expr.span);
                 };
-                let bounds = bounds.each_ref().map(|bound| bound.as_ref().map(|bound| self.eval(bound).as_int()));
+                let bounds =
+                    bounds.each_ref().map(|bound| bound.as_ref().map(|bound| self.eval(bound).as_int()));
                 let known = bounds[2].is_none() && !bounds.contains(&Some(None));
                 self.slice(&container, known.then(|| (bounds[0].flatten(), bounds[1].flatten())))
             }
             ExprKind::Call(callee, arguments) => self.call_expression(expr, callee, arguments),
-            ExprKind::Binary(operator @ ("and" | "or"), parts) => self.short_circuit(*operator == "and", parts).0,
+            ExprKind::Binary(operator @ ("and" | "or"), parts) => {
+                self.short_circuit(*operator == "and", parts).0
+            }
             ExprKind::Binary(operator, parts) => {
                 let (left, right) = (self.eval(&parts[0]), self.eval(&parts[1]));
                 match self.compare(operator, &left, &right) {
@@ -53,7 +56,9 @@ impl<'a> Machine<'a> {
             ExprKind::Not(inner) => self.test(inner).negated_unless(false).into(),
             ExprKind::Conditional(parts) => {
                 let (answers, mut values) = (self.test(&parts[1]), Vec::new());
-                self.fork(answers, &parts[1], |machine, yes| values.push(machine.eval(&parts[if yes { 0 } else { 2 }])));
+                self.fork(answers, &parts[1], |machine, yes| {
+                    values.push(machine.eval(&parts[if yes { 0 } else { 2 }]))
+                });
                 Value::any(values)
             }
             ExprKind::List(items) => {
@@ -73,7 +78,11 @@ impl<'a> Machine<'a> {
                 Kind::Object(id).into()
             }
             ExprKind::Comprehension(comprehension) => {
-                let id = if comprehension.key.is_some() { self.heap.create(Shape::Dict) } else { self.new_list([]) };
+                let id = if comprehension.key.is_some() {
+                    self.heap.create(Shape::Dict)
+                } else {
+                    self.new_list([])
+                };
                 let inner = self.heap.create(Shape::Scope { parent: Some(self.frame.scope) });
                 let outer = std::mem::replace(&mut self.frame.scope, inner);
                 self.comprehend(comprehension, 0, id);
@@ -156,9 +165,9 @@ impl<'a> Machine<'a> {
             "%" if !is_number(&left) && !is_number(&right) || is_text(&left) => {
                 self.percent_format(&left, &right)
             }
-            "/" if !is_number(&left) && !is_number(&right) => {
-                Value::library("pathlib.Path", true).with(&left.taint).with(&right.taint.map(|flow| flow.resolved = false))
-            }
+            "/" if !is_number(&left) && !is_number(&right) => Value::library("pathlib.Path", true)
+                .with(&left.taint)
+                .with(&right.taint.map(|flow| flow.resolved = false)),
             _ => {
                 let mut taint = Taint::default();
                 [&left, &right].into_iter().for_each(|value| taint.add(&self.deep_taint(value)));
@@ -185,7 +194,9 @@ impl<'a> Machine<'a> {
     /// The type that an annotation names, through `Optional`, `Annotated`, `| None` and quotes.
     pub(super) fn declared(&mut self, annotation: &'a Expr<'a>) -> Value<'a> {
         match &annotation.kind {
-            ExprKind::Index(parts) if matches!(parts[0].label(), Some("Optional" | "Annotated" | "Union")) => {
+            ExprKind::Index(parts)
+                if matches!(parts[0].label(), Some("Optional" | "Annotated" | "Union")) =>
+            {
                 self.declared(&parts[1])
             }
             ExprKind::Index(parts) | ExprKind::Binary("|", parts) => self.declared(&parts[0]),
@@ -210,7 +221,9 @@ impl<'a> Machine<'a> {
         for kind in value.kind.choices() {
             let &Kind::Object(id) = kind else { continue };
             if depth > 0 && !matches!(self.heap.shape(id), Shape::Class(_)) {
-                for (_, cell) in self.heap.cells(id).iter().filter(|cell| *cell.0 != Key::Length).take(*budget) {
+                for (_, cell) in
+                    self.heap.cells(id).iter().filter(|cell| *cell.0 != Key::Length).take(*budget)
+                {
                     *budget = budget.saturating_sub(1);
                     self.gather(cell, depth - 1, budget, taint);
                 }

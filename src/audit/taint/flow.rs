@@ -78,7 +78,8 @@ pub struct Flow {
 impl Flow {
     /// The hops so far, the source first.
     pub fn hops(&self) -> Vec<&Trace> {
-        let mut hops: Vec<_> = std::iter::successors(Some(&*self.trace), |hop| hop.previous.as_deref()).collect();
+        let mut hops: Vec<_> =
+            std::iter::successors(Some(&*self.trace), |hop| hop.previous.as_deref()).collect();
         hops.reverse();
         hops
     }
@@ -95,7 +96,16 @@ impl Taint {
             _ => INJECTIONS,
         };
         let trace = Rc::new(Trace { place, hop: Hop::Source, length: 1, previous: None });
-        let flow = Flow { input, origin, harms, proves: INJECTIONS, structured, resolved: false, spliced: false, trace };
+        let flow = Flow {
+            input,
+            origin,
+            harms,
+            proves: INJECTIONS,
+            structured,
+            resolved: false,
+            spliced: false,
+            trace,
+        };
         Taint(Some(Rc::new(vec![flow])))
     }
 
@@ -143,7 +153,10 @@ impl Taint {
         let ours = Rc::make_mut(ours);
         for flow in theirs.iter() {
             let full = ours.len() >= MAX_FLOWS;
-            match ours.iter_mut().find(|known| known.input == flow.input || full && known.origin == flow.origin) {
+            match ours
+                .iter_mut()
+                .find(|known| known.input == flow.input || full && known.origin == flow.origin)
+            {
                 None => ours.push(flow.clone()),
                 Some(known) => {
                     if flow.harms & !known.harms != 0 {

@@ -9,8 +9,18 @@ use crate::audit::python::Import;
 use crate::audit::rules::Rules;
 use crate::audit::tree::Tree;
 
-const WEB_FRAMEWORKS: [&str; 10] =
-    ["flask", "django", "fastapi", "starlette", "aiohttp", "sanic", "quart", "falcon", "pyramid", "rest_framework"];
+const WEB_FRAMEWORKS: [&str; 10] = [
+    "flask",
+    "django",
+    "fastapi",
+    "starlette",
+    "aiohttp",
+    "sanic",
+    "quart",
+    "falcon",
+    "pyramid",
+    "rest_framework",
+];
 /// A longer chain of imports is finished later, from the top.
 const MAX_NESTED_IMPORTS: usize = 64;
 
@@ -57,9 +67,11 @@ impl<'a> Packages<'a> {
         }
         let mut top_level = HashMap::default();
         for (index, package) in all.iter().enumerate().rev() {
-            let is_folder = package.module.is_some_and(|module| modules[module].source.path.ends_with("__init__.py"));
+            let is_folder =
+                package.module.is_some_and(|module| modules[module].source.path.ends_with("__init__.py"));
             match parent(package.path) {
-                None => top_level.extend(tree.root.file_name().and_then(|name| name.to_str()).map(|name| (name, index))),
+                None => top_level
+                    .extend(tree.root.file_name().and_then(|name| name.to_str()).map(|name| (name, index))),
                 Some(folder) if folder == "src" || is_folder && all[by_path[folder]].module.is_none() => {
                     top_level.insert(package.path[folder.len()..].trim_start_matches('/'), index);
                 }
@@ -67,7 +79,15 @@ impl<'a> Packages<'a> {
             }
         }
         let (scopes, wildcards) = (vec![None; modules.len()], vec![Vec::new(); modules.len()]);
-        Packages { all, by_path, top_level, libraries: rules.libraries().collect(), scopes, wildcards, nesting: 0 }
+        Packages {
+            all,
+            by_path,
+            top_level,
+            libraries: rules.libraries().collect(),
+            scopes,
+            wildcards,
+            nesting: 0,
+        }
     }
 
     fn child(&self, folder: &str, dotted: &str) -> Option<usize> {
@@ -87,7 +107,8 @@ impl<'a> Packages<'a> {
             let package = &self.all[*found];
             !is_library || package.module.is_some() && from.strip_suffix(".py") != Some(package.path)
         };
-        let is_package = |folder: &str| self.by_path.get(folder).is_some_and(|&id| self.all[id].module.is_some());
+        let is_package =
+            |folder: &str| self.by_path.get(folder).is_some_and(|&id| self.all[id].module.is_some());
         let beside = |in_package: bool| {
             let folders = folders(from).filter(|folder| is_package(folder) == in_package);
             folders.filter_map(|folder| self.child(folder, name)).find(shadows)
@@ -137,7 +158,10 @@ impl<'a> Machine<'a> {
         let value = match (&module.kind, name) {
             (&Kind::Package(package), "*") => {
                 let cells = self.globals(package).map(|globals| self.heap.cells(globals).clone());
-                return cells.into_iter().flatten().for_each(|(key, value)| self.heap.set(self.frame.scope, key, value));
+                return cells
+                    .into_iter()
+                    .flatten()
+                    .for_each(|(key, value)| self.heap.set(self.frame.scope, key, value));
             }
             (_, "*") => return self.packages.wildcards[self.frame.module].push(import.module),
             (&Kind::Package(package), _) => {
@@ -148,9 +172,15 @@ impl<'a> Machine<'a> {
         self.set_variable(import.alias.unwrap_or(name), value);
     }
 
-    pub(super) fn package_member(&mut self, package: usize, name: super::value::Str<'a>) -> Option<Value<'a>> {
+    pub(super) fn package_member(
+        &mut self,
+        package: usize,
+        name: super::value::Str<'a>,
+    ) -> Option<Value<'a>> {
         let defined = self.globals(package).and_then(|globals| self.read(globals, &Key::Name(name.clone())));
-        defined.or_else(|| Some(Kind::Package(self.packages.child(self.packages.all[package].path, &name)?).into()))
+        defined.or_else(|| {
+            Some(Kind::Package(self.packages.child(self.packages.all[package].path, &name)?).into())
+        })
     }
 
     /// The global `name` of the module that `dotted` means in the file `from`.

@@ -34,7 +34,8 @@ impl<'a> Machine<'a> {
         if path.starts_with(REQUEST) && last_part(path).starts_with("path") && self.has_fixed_route() {
             return Some(Value::default());
         }
-        let input = if origin == Origin::Request { identity((path, key)) } else { identity(self.place(span)) };
+        let input =
+            if origin == Origin::Request { identity((path, key)) } else { identity(self.place(span)) };
         Some(self.new_taint(origin, input, span, path.contains("json")).into())
     }
 
@@ -50,7 +51,8 @@ impl<'a> Machine<'a> {
         if let Some(value) = self.read_source(&path, None, span) {
             return value;
         }
-        let kind = if object.path().is_some() { Kind::Library { path: path.clone(), made } } else { Kind::Unknown };
+        let kind =
+            if object.path().is_some() { Kind::Library { path: path.clone(), made } } else { Kind::Unknown };
         if object.taint.is_clean() {
             return kind.into();
         }
@@ -69,10 +71,18 @@ impl<'a> Machine<'a> {
         let known = match &object.kind {
             Kind::Pattern(pattern) => self.regex_method(Some(pattern), name, &call.positional),
             // A field of a form, a query string or a JSON document.
-            Kind::Unknown | Kind::Library { made: true, .. } if !object.taint.is_clean() && matches!(name, "get" | "getlist" | "getone" | "pop") => {
-                let is_converted = call.keyword("type").and_then(Value::path).is_some_and(|it| matches!(it, "int" | "float" | "bool"));
-                let field = object.taint.part(Key::of(&call.at(0))).without(INJECTIONS * u32::from(is_converted));
-                Some(Value::from(field).with(&self.deep_taint(&call.at(1)))).filter(|_| object.path().is_none_or(|it| !it.contains("Client") && !it.contains("Session")))
+            Kind::Unknown | Kind::Library { made: true, .. }
+                if !object.taint.is_clean() && matches!(name, "get" | "getlist" | "getone" | "pop") =>
+            {
+                let is_converted = call
+                    .keyword("type")
+                    .and_then(Value::path)
+                    .is_some_and(|it| matches!(it, "int" | "float" | "bool"));
+                let field =
+                    object.taint.part(Key::of(&call.at(0))).without(INJECTIONS * u32::from(is_converted));
+                Some(Value::from(field).with(&self.deep_taint(&call.at(1)))).filter(|_| {
+                    object.path().is_none_or(|it| !it.contains("Client") && !it.contains("Session"))
+                })
             }
             _ => self.text_method(object, name, &call),
         };
@@ -80,17 +90,26 @@ impl<'a> Machine<'a> {
             return result;
         }
         let path = extended(object, name);
-        let may_be_ours = self.live && object.taint.is_clean() && object.kind == Kind::Unknown && !is_common_method(name);
+        let may_be_ours =
+            self.live && object.taint.is_clean() && object.kind == Kind::Unknown && !is_common_method(name);
         let ours = if may_be_ours { self.call_namesakes(name, &call) } else { None };
         let made = !matches!(object.kind, Kind::Library { made: false, .. });
         ours.unwrap_or_else(|| self.call_library(path, made, object, call))
     }
 
-    pub(super) fn call_library(&mut self, path: Str<'a>, is_method: bool, receiver: &Value<'a>, call: Call<'a>) -> Value<'a> {
+    pub(super) fn call_library(
+        &mut self,
+        path: Str<'a>,
+        is_method: bool,
+        receiver: &Value<'a>,
+        call: Call<'a>,
+    ) -> Value<'a> {
         self.register(&path, &call);
         self.check_misuse(&path, receiver, &call);
         let sunk = self.check_sinks(&path, receiver, &call);
-        if let Some(value) = self.read_source(&path, call.positional.first().and_then(Value::as_str), call.span) {
+        if let Some(value) =
+            self.read_source(&path, call.positional.first().and_then(Value::as_str), call.span)
+        {
             return value;
         }
         if let Some(result) = self.builtin(&path, &call) {
@@ -99,19 +118,26 @@ impl<'a> Machine<'a> {
         let arguments = self.argument_taint(&call);
         if let Some(at) = call.values().position(|value| matches!(value.kind, Kind::Function(_))) {
             let function = call.values().nth(at).cloned().unwrap_or_default();
-            if self.live && call.values().count() > 1 && !call.keywords.iter().any(|(name, _)| &**name == "key") {
+            if self.live
+                && call.values().count() > 1
+                && !call.keywords.iter().any(|(name, _)| &**name == "key")
+            {
                 return self.call_back(&function, &call, at + 1);
             } else if call.values().count() == 1 {
                 // A wrapper such as `login_required(view)` or `sync_to_async(work)`.
                 return function;
             }
         }
-        let result = if path.starts_with('?') { Value::default() } else { Value::library(path.clone(), true) };
+        let result =
+            if path.starts_with('?') { Value::default() } else { Value::library(path.clone(), true) };
         if arguments.is_clean() && receiver.taint.is_clean() {
             return result;
         }
         let mut taint = receiver.taint.clone();
-        if !is_method || self.rules.propagators.find(&path).is_some() || last_part(&path).starts_with(char::is_uppercase) {
+        if !is_method
+            || self.rules.propagators.find(&path).is_some()
+            || last_part(&path).starts_with(char::is_uppercase)
+        {
             taint.add(&arguments);
         }
         if let Some(test) = self.validate(&path, &Value::from(arguments).with(&receiver.taint).taint) {
@@ -163,8 +189,9 @@ impl<'a> Machine<'a> {
 /// Names that so many builtins and libraries use that a namesake in the code base means nothing.
 fn is_common_method(name: &str) -> bool {
     const NAMES: [&str; 24] = [
-        "get", "post", "put", "set", "add", "pop", "append", "extend", "update", "insert", "remove", "write", "read", "join",
-        "filter", "info", "error", "debug", "warning", "send", "replace", "execute", "save", "delete",
+        "get", "post", "put", "set", "add", "pop", "append", "extend", "update", "insert", "remove", "write",
+        "read", "join", "filter", "info", "error", "debug", "warning", "send", "replace", "execute", "save",
+        "delete",
     ];
     NAMES.contains(&name)
 }

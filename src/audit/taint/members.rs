@@ -27,7 +27,8 @@ impl<'a> Machine<'a> {
     /// The class of an instance, or a class itself, then its ancestors.
     pub(super) fn lineage(&self, id: Id) -> impl Iterator<Item = Id> {
         let class = if let Shape::Instance(class) = self.heap.shape(id) { *class } else { id };
-        let ancestors = if let Shape::Class(info) = self.heap.shape(class) { Some(&info.ancestors) } else { None };
+        let ancestors =
+            if let Shape::Class(info) = self.heap.shape(class) { Some(&info.ancestors) } else { None };
         ancestors.into_iter().flat_map(move |ancestors| [class].into_iter().chain(ancestors.iter().copied()))
     }
 
@@ -46,7 +47,9 @@ impl<'a> Machine<'a> {
                 self.settle_import(member)
             }
             Kind::Object(id) => {
-                let found = self.member(object, id, &name, None, span).or_else(|| self.implied_member(id, &name, span));
+                let found = self
+                    .member(object, id, &name, None, span)
+                    .or_else(|| self.implied_member(id, &name, span));
                 found.unwrap_or_default().with(&object.taint.part(&name))
             }
             _ => self.library_attribute(object, &name, span),
@@ -54,13 +57,21 @@ impl<'a> Machine<'a> {
     }
 
     /// A member that the code base defines. With `after`, the search starts above that class.
-    pub(super) fn member(&mut self, object: &Value<'a>, id: Id, name: &Str<'a>, after: Option<Id>, span: Span) -> Option<Value<'a>> {
+    pub(super) fn member(
+        &mut self,
+        object: &Value<'a>,
+        id: Id,
+        name: &Str<'a>,
+        after: Option<Id>,
+        span: Span,
+    ) -> Option<Value<'a>> {
         let key = Key::Name(name.clone());
         let is_instance = matches!(self.heap.shape(id), Shape::Instance(_));
         if let Some(own) = self.read(id, &key).filter(|_| after.is_none() && self.heap.class(id).is_none()) {
             return Some(own);
         }
-        let skipped = after.map_or(0, |owner| self.lineage(id).position(|class| class == owner).map_or(0, |at| at + 1));
+        let skipped =
+            after.map_or(0, |owner| self.lineage(id).position(|class| class == owner).map_or(0, |at| at + 1));
         let found = self.lineage(id).skip(skipped).find_map(|class| self.read(class, &key))?;
         let Kind::Function(closure) = &found.kind else { return Some(found) };
         let function = closure.wraps.unwrap_or(closure.function);
@@ -82,7 +93,9 @@ impl<'a> Machine<'a> {
             return Some(self.deep_taint(&Kind::Object(id).into()).into());
         }
         if let Some(field) = self.fields(id).into_iter().find(|field| field.name == &**name) {
-            return Some(self.in_class(field.owner, |machine| machine.typed(Value::default(), Some(field.annotation))));
+            return Some(
+                self.in_class(field.owner, |machine| machine.typed(Value::default(), Some(field.annotation))),
+            );
         }
         let base = self.foreign_base(id, name).unwrap_or_default();
         Some(self.library_attribute(&base, name, span))
@@ -112,7 +125,9 @@ impl<'a> Machine<'a> {
         match object.kind {
             Kind::Object(id) => self.heap.set(id, Key::Name(name), value),
             Kind::Package(package) => {
-                self.globals(package).into_iter().for_each(|id| self.heap.set(id, Key::Name(name.clone()), value.clone()));
+                self.globals(package)
+                    .into_iter()
+                    .for_each(|id| self.heap.set(id, Key::Name(name.clone()), value.clone()));
             }
             _ => {
                 for kind in object.kind.choices() {
@@ -125,7 +140,12 @@ impl<'a> Machine<'a> {
     }
 
     /// Calls the first of some special methods that an instance's class defines.
-    pub(super) fn special(&mut self, object: &Value<'a>, names: &[&'a str], call: Call<'a>) -> Option<Value<'a>> {
+    pub(super) fn special(
+        &mut self,
+        object: &Value<'a>,
+        names: &[&'a str],
+        call: Call<'a>,
+    ) -> Option<Value<'a>> {
         let Kind::Object(id) = object.kind else { return None };
         let Shape::Instance(_) = self.heap.shape(id) else { return None };
         let method = names.iter().find_map(|&name| self.member(object, id, &name.into(), None, call.span))?;

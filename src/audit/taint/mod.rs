@@ -52,7 +52,11 @@ pub struct Route<'a> {
     pub callees: Vec<&'a str>,
 }
 
-pub fn analyze<'a>(tree: &'a Tree, modules: &'a [Module<'a>], rules: &'a Rules) -> (Vec<Finding>, Vec<Route<'a>>) {
+pub fn analyze<'a>(
+    tree: &'a Tree,
+    modules: &'a [Module<'a>],
+    rules: &'a Rules,
+) -> (Vec<Finding>, Vec<Route<'a>>) {
     let mut machine = Machine::new(tree, modules, rules);
     machine.run();
     (machine.findings(), machine.routes.into_values().collect())
@@ -197,7 +201,8 @@ impl<'a> Machine<'a> {
     /// Reads a cell. A flag or counter that other code may have changed is not taken for a constant.
     fn read(&self, id: Id, key: &Key<'a>) -> Option<Value<'a>> {
         let value = self.heap.get(id, key)?;
-        let is_constant = || matches!(key, Key::Name(name) if !name.bytes().any(|byte| byte.is_ascii_lowercase()));
+        let is_constant =
+            || matches!(key, Key::Name(name) if !name.bytes().any(|byte| byte.is_ascii_lowercase()));
         let kind = match &value.kind {
             _ if id >= self.ambient => &value.kind,
             Kind::None => &Kind::Unknown,

@@ -16,13 +16,38 @@ use crate::audit::rules::{Marker, Origin, last_part};
 
 /// Types whose values cannot carry an attack.
 const CLOSED_TYPES: [&str; 14] = [
-    "int", "float", "bool", "UUID", "UUID4", "Literal", "date", "datetime", "Decimal", "conint", "PositiveInt", "Enum",
-    "StrEnum", "IntEnum",
+    "int",
+    "float",
+    "bool",
+    "UUID",
+    "UUID4",
+    "Literal",
+    "date",
+    "datetime",
+    "Decimal",
+    "conint",
+    "PositiveInt",
+    "Enum",
+    "StrEnum",
+    "IntEnum",
 ];
 /// Parameters that a framework or a decorator fills in, not the client.
-const INJECTED_TYPES: [&str; 7] = ["Context", "Wrapper", "Response", "BackgroundTasks", "Session", "Runtime", "Info"];
-const INJECTED_NAMES: [&str; 12] =
-    ["self", "cls", "ctx", "context", "current_user", "user", "db", "session", "resp", "info", "root", "run_manager"];
+const INJECTED_TYPES: [&str; 7] =
+    ["Context", "Wrapper", "Response", "BackgroundTasks", "Session", "Runtime", "Info"];
+const INJECTED_NAMES: [&str; 12] = [
+    "self",
+    "cls",
+    "ctx",
+    "context",
+    "current_user",
+    "user",
+    "db",
+    "session",
+    "resp",
+    "info",
+    "root",
+    "run_manager",
+];
 static OPERATION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"operationId:\s*["']?([\w.]+)\.(\w+)"#).expect("a valid pattern"));
 
@@ -45,8 +70,15 @@ impl Entry<'_> {
     /// Whether the URL pattern lets only a number, slug or UUID through as this parameter.
     fn restricts(&self, name: &str) -> bool {
         let converters = ["int", "float", "uuid", "slug"].map(|converter| format!("<{converter}:{name}>"));
-        let digits = [format!("<{name}>\\d"), format!("<{name}>[0-9]"), format!("{{{name}:int}}"), format!("<{name}:int>")];
-        self.pattern.as_ref().is_some_and(|pattern| converters.iter().chain(&digits).any(|form| pattern.contains(form)))
+        let digits = [
+            format!("<{name}>\\d"),
+            format!("<{name}>[0-9]"),
+            format!("{{{name}:int}}"),
+            format!("<{name}:int>"),
+        ];
+        self.pattern
+            .as_ref()
+            .is_some_and(|pattern| converters.iter().chain(&digits).any(|form| pattern.contains(form)))
     }
 }
 
@@ -60,7 +92,9 @@ impl<'a> Machine<'a> {
         let roots = std::mem::take(&mut self.pending);
         for root in &roots {
             if let Root::Class(id) = root {
-                self.methods_of(*id).into_iter().for_each(|it| self.methods.entry(it.function.name).or_default().push(it));
+                self.methods_of(*id)
+                    .into_iter()
+                    .for_each(|it| self.methods.entry(it.function.name).or_default().push(it));
             }
         }
         roots.iter().for_each(|root| self.explore(root, false));
@@ -73,7 +107,11 @@ impl<'a> Machine<'a> {
         let (module, scope, owner) = (info.module, info.scope, Some(id));
         let method = |function| Closure { function, module, scope, owner, bound: Vec::new(), wraps: None };
         let statements = info.class.body.iter();
-        statements.filter_map(|it| if let StmtKind::Function(function) = &it.kind { Some(method(function)) } else { None }).collect()
+        statements
+            .filter_map(|it| {
+                if let StmtKind::Function(function) = &it.kind { Some(method(function)) } else { None }
+            })
+            .collect()
     }
 
     fn explore(&mut self, root: &Root<'a>, only_late: bool) {
@@ -81,10 +119,15 @@ impl<'a> Machine<'a> {
             Root::Function(closure) => vec![closure.clone()],
             Root::Class(id) => self.methods_of(*id),
         };
-        closures.retain(|it| !only_late || self.entries.contains_key(&id_of(it.function)) && !self.entered.contains(&id_of(it.function)));
+        closures.retain(|it| {
+            !only_late
+                || self.entries.contains_key(&id_of(it.function))
+                    && !self.entered.contains(&id_of(it.function))
+        });
         let Some(first) = closures.first() else { return };
         let mark = self.heap.mark();
-        (self.frame.module, self.frame.scope, self.root, self.live) = (first.module, first.scope, None, false);
+        (self.frame.module, self.frame.scope, self.root, self.live) =
+            (first.module, first.scope, None, false);
         self.ambient = self.heap.next_id();
         // The constructor runs as a callee, so that what it defines waits for its own turn as a root.
         self.stack.push(std::ptr::null());
@@ -98,14 +141,25 @@ impl<'a> Machine<'a> {
             let entry = self.entry_of(closure);
             let entry_given = entry.is_some();
             if self.run_root(closure, &this, entry, was_live) && !entry_given {
-                self.run_root(closure, &this, Some(Entry { origin: Origin::Caller, ..Entry::default() }), was_live);
+                self.run_root(
+                    closure,
+                    &this,
+                    Some(Entry { origin: Origin::Caller, ..Entry::default() }),
+                    was_live,
+                );
             }
         }
         self.heap.forget(mark);
     }
 
     /// Runs one function and those defined in it. Returns whether its parameters might reach a sink.
-    fn run_root(&mut self, closure: &Closure<'a>, this: &Option<Value<'a>>, entry: Option<Entry<'a>>, live: bool) -> bool {
+    fn run_root(
+        &mut self,
+        closure: &Closure<'a>,
+        this: &Option<Value<'a>>,
+        entry: Option<Entry<'a>>,
+        live: bool,
+    ) -> bool {
         let (mark, id) = (self.heap.mark(), id_of(closure.function));
         (self.root, self.ambient, self.live, self.near_sink) = (Some(id), self.heap.next_id(), live, false);
         (self.checked, self.raised, self.callees) = (Facts::default(), Value::default(), Vec::new());
@@ -113,7 +167,9 @@ impl<'a> Machine<'a> {
         self.refuel();
         self.enter(closure, entry.as_ref().is_some_and(|entry| entry.serves_html), |machine| {
             for (index, parameter) in closure.function.parameters.iter().enumerate() {
-                let receiver = this.as_ref().filter(|_| index == 0 && !is_decorated(closure.function, &["staticmethod"]));
+                let receiver = this
+                    .as_ref()
+                    .filter(|_| index == 0 && !is_decorated(closure.function, &["staticmethod"]));
                 let value = match (receiver, closure.owner) {
                     (Some(_), Some(class)) if parameter.name == "cls" => Kind::Object(class).into(),
                     (Some(this), _) => this.clone(),
@@ -138,17 +194,29 @@ impl<'a> Machine<'a> {
 
     fn record_route(&mut self, closure: &Closure<'a>, entry: Entry<'a>) {
         let mut wiring: Vec<_> = entry.site.iter().map(|&site| self.code(site)).collect();
-        for info in closure.owner.iter().flat_map(|&id| self.lineage(id)).filter_map(|id| self.heap.class(id)) {
+        for info in closure.owner.iter().flat_map(|&id| self.lineage(id)).filter_map(|id| self.heap.class(id))
+        {
             let text = &self.modules[info.module].source.text;
             let body_start = info.class.body.first().map_or(info.class.span.end, |first| first.span.start);
             wiring.push(&text[info.class.span.start as usize..body_start as usize]);
-            let is_hook = |function: &Function| matches!(function.name, "dispatch" | "dispatch_request" | "prepare" | "initial" | "get_queryset");
-            let wires = info.class.body.iter().filter(|it| !matches!(&it.kind, StmtKind::Function(function) if !is_hook(function)));
+            let is_hook = |function: &Function| {
+                matches!(
+                    function.name,
+                    "dispatch" | "dispatch_request" | "prepare" | "initial" | "get_queryset"
+                )
+            };
+            let wires = info
+                .class
+                .body
+                .iter()
+                .filter(|it| !matches!(&it.kind, StmtKind::Function(function) if !is_hook(function)));
             wiring.extend(wires.map(|statement| statement.span.of(text)));
         }
-        let (source, function, callees) = (self.modules[closure.module].source, closure.function, std::mem::take(&mut self.callees));
+        let (source, function, callees) =
+            (self.modules[closure.module].source, closure.function, std::mem::take(&mut self.callees));
         let pattern = entry.pattern.map(|pattern| pattern.to_string());
-        self.routes.insert(id_of(function), Route { source, function, pattern, wiring: wiring.join("\n"), callees });
+        self.routes
+            .insert(id_of(function), Route { source, function, pattern, wiring: wiring.join("\n"), callees });
     }
 
     /// Whether the root answers one URL only, so that the request's path is a constant.
@@ -162,10 +230,13 @@ impl<'a> Machine<'a> {
         let by_base = || {
             let class = self.heap.class(closure.owner?)?;
             let mut matching = class.foreign.iter().flat_map(|base| rules.matching(base));
-            matching.find(|rule| rule.by == Marker::Base && rule.methods.as_ref().is_none_or(|it| it.is_match(function.name)))
+            matching.find(|rule| {
+                rule.by == Marker::Base && rule.methods.as_ref().is_none_or(|it| it.is_match(function.name))
+            })
         };
         let by_name = || rules.matching(&self.qualified_name(closure)).find(|rule| rule.by == Marker::Name);
-        let by_rule = || by_base().or_else(by_name).map(|rule| Entry { origin: rule.from, ..Entry::default() });
+        let by_rule =
+            || by_base().or_else(by_name).map(|rule| Entry { origin: rule.from, ..Entry::default() });
         self.entries.get(&id_of(function)).cloned().or_else(by_rule)
     }
 
@@ -173,7 +244,8 @@ impl<'a> Machine<'a> {
         let (name, annotation) = (parameter.name, parameter.annotation.as_ref());
         let declared = annotation.map(|annotation| self.declared(annotation)).unwrap_or_default();
         let is_route = entry.is_some_and(|entry| entry.origin == Origin::Request);
-        let is_request = annotation.is_none() && (name == "request" && self.serves_http || name == "req" && is_route);
+        let is_request =
+            annotation.is_none() && (name == "request" && self.serves_http || name == "req" && is_route);
         if is_request || declared.path() == Some(REQUEST) {
             self.live = true;
             return Value::library(REQUEST, true);
@@ -184,14 +256,24 @@ impl<'a> Machine<'a> {
         }
         let in_pattern = entry.pattern.as_ref().is_some_and(|pattern| pattern.contains(&format!("{name}>")));
         let is_injected = match annotation {
-            None => INJECTED_NAMES.contains(&name) && !in_pattern && (entry.origin != Origin::Tool || name != "user"),
-            Some(_) => declared.path().is_some_and(|path| path == "Depends" || path.ends_with(".Depends") || INJECTED_TYPES.iter().any(|it| path.ends_with(it))),
+            None => {
+                INJECTED_NAMES.contains(&name)
+                    && !in_pattern
+                    && (entry.origin != Origin::Tool || name != "user")
+            }
+            Some(_) => declared.path().is_some_and(|path| {
+                path == "Depends"
+                    || path.ends_with(".Depends")
+                    || INJECTED_TYPES.iter().any(|it| path.ends_with(it))
+            }),
         };
         if is_injected || entry.restricts(name) {
             return self.typed(Value::default(), annotation);
         }
-        let structured = declared.path().is_some_and(|path| matches!(last_part(path), "dict" | "Dict" | "Any"));
-        let taint = self.new_taint(entry.origin, identity(self.place(parameter.span)), parameter.span, structured);
+        let structured =
+            declared.path().is_some_and(|path| matches!(last_part(path), "dict" | "Dict" | "Any"));
+        let taint =
+            self.new_taint(entry.origin, identity(self.place(parameter.span)), parameter.span, structured);
         match declared.kind {
             Kind::Object(_) if entry.origin == Origin::Caller => self.typed(Value::default(), annotation),
             _ => self.of_type(declared, annotation, parameter.default.as_ref(), &taint, 0),
@@ -199,19 +281,39 @@ impl<'a> Machine<'a> {
     }
 
     /// The attacker's value after a framework has checked it against a type and the constraints of a field.
-    fn of_type(&mut self, declared: Value<'a>, annotation: Option<&'a Expr<'a>>, field: Option<&'a Expr<'a>>, taint: &Taint, depth: u8) -> Value<'a> {
+    fn of_type(
+        &mut self,
+        declared: Value<'a>,
+        annotation: Option<&'a Expr<'a>>,
+        field: Option<&'a Expr<'a>>,
+        taint: &Taint,
+        depth: u8,
+    ) -> Value<'a> {
         let is_closed = |path: &str| CLOSED_TYPES.contains(&last_part(path));
         match declared.kind {
             Kind::Library { path, .. } if is_closed(&path) => Kind::Number.into(),
-            Kind::Object(class) if self.heap.class(class).is_some_and(|info| info.foreign.iter().any(|base| is_closed(base))) => Value::default(),
+            Kind::Object(class)
+                if self
+                    .heap
+                    .class(class)
+                    .is_some_and(|info| info.foreign.iter().any(|base| is_closed(base))) =>
+            {
+                Value::default()
+            }
             Kind::Object(class) if depth < 3 && !self.fields(class).is_empty() => {
                 let id = self.heap.create(Shape::Instance(class));
-                self.shaped(class, taint, depth).into_iter().for_each(|(key, value)| self.heap.set(id, key, value));
+                self.shaped(class, taint, depth)
+                    .into_iter()
+                    .for_each(|(key, value)| self.heap.set(id, key, value));
                 Kind::Object(id).into()
             }
             _ => {
-                let pattern = annotation.into_iter().chain(field).find_map(|expr| keyword_in(expr, &["pattern", "regex"])?.literal());
-                let matched = pattern.and_then(|pattern| self.regex_method(Some(pattern), "search", &[taint.clone().into()]));
+                let pattern = annotation
+                    .into_iter()
+                    .chain(field)
+                    .find_map(|expr| keyword_in(expr, &["pattern", "regex"])?.literal());
+                let matched = pattern
+                    .and_then(|pattern| self.regex_method(Some(pattern), "search", &[taint.clone().into()]));
                 let mut taint = taint.clone();
                 matched.and_then(|test| test.kind.as_test()?.yes).unwrap_or_default().apply(&mut taint);
                 taint.into()
@@ -267,10 +369,12 @@ impl<'a> Machine<'a> {
         let pattern = call.as_ref().and_then(|call| call.values().next()?.as_str().cloned());
         let rule = self.rules.entry_points.matching(&path).find(|rule| rule.by == Marker::Decorator);
         if let Some(rule) = rule.filter(|_| !path.contains("mock")) {
-            let is_flask = label == "route" || ["flask.", "quart.", "bottle."].iter().any(|name| path.starts_with(name));
+            let is_flask =
+                label == "route" || ["flask.", "quart.", "bottle."].iter().any(|name| path.starts_with(name));
             let serves_html = is_flask || self.code(self.place(decorator.span)).contains("HTMLResponse");
             let entry = self.entries.entry(id_of(function)).or_default();
-            (entry.origin, entry.serves_html) = (rule.from, entry.serves_html || serves_html && rule.from == Origin::Request);
+            (entry.origin, entry.serves_html) =
+                (rule.from, entry.serves_html || serves_html && rule.from == Origin::Request);
             entry.pattern = entry.pattern.take().filter(|old| old.contains(['<', '{'])).or(pattern);
         }
         match call {
@@ -286,10 +390,21 @@ impl<'a> Machine<'a> {
         }
         for rule in self.rules.entry_points.matching(path).filter(|rule| rule.by == Marker::Call) {
             let none = Value::default();
-            let given = if rule.arguments.is_empty() { call.values().collect() } else { call.select(&rule.arguments, &none) };
-            let pattern = call.values().filter_map(Value::as_str).find(|text| text.contains(|it: char| !it.is_ascii_uppercase()));
+            let given = if rule.arguments.is_empty() {
+                call.values().collect()
+            } else {
+                call.select(&rule.arguments, &none)
+            };
+            let pattern = call
+                .values()
+                .filter_map(Value::as_str)
+                .find(|text| text.contains(|it: char| !it.is_ascii_uppercase()));
             let (site, serves_html) = (Some(self.place(call.span)), path.ends_with("add_url_rule"));
-            for value in given.into_iter().flat_map(|value| self.items(value).unwrap_or_else(|| vec![value.clone()])).collect::<Vec<_>>() {
+            for value in given
+                .into_iter()
+                .flat_map(|value| self.items(value).unwrap_or_else(|| vec![value.clone()]))
+                .collect::<Vec<_>>()
+            {
                 if let Kind::Function(closure) = &value.kind {
                     let entry = Entry { origin: rule.from, pattern: pattern.cloned(), site, serves_html };
                     self.entries.insert(id_of(closure.wraps.unwrap_or(closure.function)), entry);
@@ -302,7 +417,9 @@ impl<'a> Machine<'a> {
     fn register_operations(&mut self) {
         for source in self.tree.sources.iter().filter(|source| !source.is_python() && !source.is_template()) {
             for (_, [module, name]) in OPERATION.captures_iter(&source.text).map(|found| found.extract()) {
-                if let Some(Kind::Function(closure)) = self.global_named(&source.path, module, name).map(|value| value.kind) {
+                if let Some(Kind::Function(closure)) =
+                    self.global_named(&source.path, module, name).map(|value| value.kind)
+                {
                     let entry = Entry { origin: Origin::Request, ..Entry::default() };
                     self.entries.insert(id_of(closure.wraps.unwrap_or(closure.function)), entry);
                 }
@@ -313,14 +430,18 @@ impl<'a> Machine<'a> {
 
 fn depends_in<'a>(expr: &'a Expr<'a>) -> Option<&'a [crate::audit::python::Argument<'a>]> {
     match &expr.kind {
-        ExprKind::Call(callee, arguments) if matches!(callee.label(), Some("Depends" | "Security")) => Some(arguments),
+        ExprKind::Call(callee, arguments) if matches!(callee.label(), Some("Depends" | "Security")) => {
+            Some(arguments)
+        }
         _ => expr.children().into_iter().find_map(depends_in),
     }
 }
 
 fn keyword_in<'a>(expr: &'a Expr<'a>, names: &[&str]) -> Option<&'a Expr<'a>> {
     match &expr.kind {
-        ExprKind::Call(_, arguments) => arguments.iter().find(|it| it.name.is_some_and(|name| names.contains(&name))).map(|it| &it.value),
+        ExprKind::Call(_, arguments) => {
+            arguments.iter().find(|it| it.name.is_some_and(|name| names.contains(&name))).map(|it| &it.value)
+        }
         _ => expr.children().into_iter().find_map(|child| keyword_in(child, names)),
     }
 }

@@ -21,7 +21,8 @@ static UNGUESSABLE: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// What a template prints without escaping.
 static UNESCAPED: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?s)\{\{([^}]*)\|\s*safe\b|\{%-?\s*autoescape\s+(?:off|[fF]alse)\s*-?%\}(.*?)endautoescape";
+    let pattern =
+        r"(?s)\{\{([^}]*)\|\s*safe\b|\{%-?\s*autoescape\s+(?:off|[fF]alse)\s*-?%\}(.*?)endautoescape";
     Regex::new(pattern).expect("a valid pattern")
 });
 const SHELL_OPTIONS: [&str; 4] = ["-c", "/c", "-lc", "-Command"];
@@ -63,9 +64,15 @@ impl<'a> Machine<'a> {
     fn report_flow(&mut self, class: Class, span: Span, sink: &str, taint: &Taint) {
         let harmful = taint.flows().iter().filter(|flow| flow.harms & harms(class) != 0);
         // Whoever calls a function with a table's name or a whole statement knows that it is SQL.
-        let harmful = harmful.filter(|flow| flow.origin != Origin::Caller || class != Class::Sql || flow.spliced);
+        let harmful =
+            harmful.filter(|flow| flow.origin != Origin::Caller || class != Class::Sql || flow.spliced);
         if let Some(flow) = harmful.min_by_key(|flow| flow.origin == Origin::Caller) {
-            self.report(class, self.place(span), format!("{} reaches {sink}", origin_name(flow.origin)), Some(flow));
+            self.report(
+                class,
+                self.place(span),
+                format!("{} reaches {sink}", origin_name(flow.origin)),
+                Some(flow),
+            );
         }
     }
 
@@ -105,15 +112,21 @@ impl<'a> Machine<'a> {
             }
             Shape::Argv => {
                 let words: Vec<_> = arguments.iter().flat_map(|value| self.words(value)).collect();
-                let is_option = |kind: &Kind| matches!(kind, Kind::Str(word) if SHELL_OPTIONS.contains(&&**word));
+                let is_option =
+                    |kind: &Kind| matches!(kind, Kind::Str(word) if SHELL_OPTIONS.contains(&&**word));
                 let is_shell = |word: &Value| {
-                    let interprets = |name: &str| ["sh", "cmd", "exe", "shell", "python", "python3"].iter().any(|it| name.ends_with(it));
+                    let interprets = |name: &str| {
+                        ["sh", "cmd", "exe", "shell", "python", "python3"].iter().any(|it| name.ends_with(it))
+                    };
                     word.as_str().is_none_or(|name| interprets(name))
                 };
-                let script = words.windows(3).filter(|it| is_shell(&it[0]) && it[1].kind.choices().iter().any(is_option));
+                let script = words
+                    .windows(3)
+                    .filter(|it| is_shell(&it[0]) && it[1].kind.choices().iter().any(is_option));
                 // A caller may choose any program, but not write a script.
                 taint.add(&words.first().map(|it| it.taint.clone()).unwrap_or_default().map(|flow| {
-                    flow.harms *= u32::from(flow.origin != Origin::Caller && flow.harms & super::flow::START != 0);
+                    flow.harms *=
+                        u32::from(flow.origin != Origin::Caller && flow.harms & super::flow::START != 0);
                 }));
                 script.for_each(|window| taint.add(&window[2].taint));
             }
@@ -132,7 +145,9 @@ impl<'a> Machine<'a> {
 
     /// An argument list in order, with whatever has no known position at its end.
     fn words(&self, value: &Value<'a>) -> Vec<Value<'a>> {
-        let Kind::Object(id) = value.kind.choices()[value.kind.choices().len() - 1] else { return vec![value.clone()] };
+        let Kind::Object(id) = value.kind.choices()[value.kind.choices().len() - 1] else {
+            return vec![value.clone()];
+        };
         let placed = (0..).map_while(|index| self.heap.get(id, &Key::Index(index)));
         placed.chain(self.heap.get(id, &Key::Rest)).map(|word| word.clone().with(&value.taint)).collect()
     }
@@ -142,7 +157,9 @@ impl<'a> Machine<'a> {
         for value in call.values() {
             if let (&Kind::Object(id), Some(Object::Dict)) = (&value.kind, self.shape_of(value)) {
                 let cells = self.heap.cells(id).iter();
-                variables.extend(cells.filter_map(|(key, value)| if let Key::Item(name) = key { Some((&**name, value)) } else { None }));
+                variables.extend(cells.filter_map(|(key, value)| {
+                    if let Key::Item(name) = key { Some((&**name, value)) } else { None }
+                }));
             }
         }
         variables
@@ -150,8 +167,11 @@ impl<'a> Machine<'a> {
 
     fn prints_unescaped(&self, call: &Call<'a>, variable: &str) -> bool {
         let Some(template) = call.values().find_map(|value| value.kind.outline()) else { return false };
-        let is_named = |path: &str| path.strip_suffix(&*template).is_some_and(|folder| folder.is_empty() || folder.ends_with('/'));
-        let files = self.tree.sources.iter().filter(|source| is_named(&source.path)).map(|source| &*source.text);
+        let is_named = |path: &str| {
+            path.strip_suffix(&*template).is_some_and(|folder| folder.is_empty() || folder.ends_with('/'))
+        };
+        let files =
+            self.tree.sources.iter().filter(|source| is_named(&source.path)).map(|source| &*source.text);
         files.chain([&*template]).flat_map(|text| UNESCAPED.captures_iter(text)).any(|found| {
             let printed = found.get(1).or(found.get(2)).map_or("", |part| part.as_str());
             printed.split(|it: char| !it.is_alphanumeric() && it != '_').any(|word| word == variable)
@@ -169,15 +189,25 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn applies(&mut self, when: &[Condition], unless: &[Condition], receiver: &Value<'a>, call: &Call<'a>) -> bool {
-        when.iter().all(|it| self.holds(it, receiver, call)) && !unless.iter().any(|it| self.holds(it, receiver, call))
+    fn applies(
+        &mut self,
+        when: &[Condition],
+        unless: &[Condition],
+        receiver: &Value<'a>,
+        call: &Call<'a>,
+    ) -> bool {
+        when.iter().all(|it| self.holds(it, receiver, call))
+            && !unless.iter().any(|it| self.holds(it, receiver, call))
     }
 
     fn holds(&mut self, condition: &Condition, receiver: &Value<'a>, call: &Call<'a>) -> bool {
         let (pattern, source) = (&condition.matches, self.source());
         if !condition.argument.is_empty() {
             let values = call.select(&condition.argument, receiver);
-            return values.iter().flat_map(|value| value.kind.choices()).any(|kind| pattern.is_match(&self.spell(kind)));
+            return values
+                .iter()
+                .flat_map(|value| value.kind.choices())
+                .any(|kind| pattern.is_match(&self.spell(kind)));
         }
         match condition.of {
             Subject::Line => pattern.is_match(&source.quote(call.span)),
@@ -198,7 +228,9 @@ impl<'a> Machine<'a> {
             (Kind::None, _) => "None".into(),
             (_, Some(test)) if test.no.is_none() => "True".into(),
             (_, Some(test)) if test.yes.is_none() => "False".into(),
-            (&Kind::Object(id), _) => self.foreign_base(id, "").map_or("object".into(), |base| self.spell(&base.kind)),
+            (&Kind::Object(id), _) => {
+                self.foreign_base(id, "").map_or("object".into(), |base| self.spell(&base.kind))
+            }
             _ => "unknown".into(),
         }
     }
@@ -228,14 +260,18 @@ impl<'a> Machine<'a> {
 
     pub(super) fn findings(&self) -> Vec<Finding> {
         // A function that the code base calls was judged with its real arguments.
-        let stands = |report: &Report| report.is_traced() || report.root.is_some_and(|root| !self.called.contains(&root));
+        let stands = |report: &Report| {
+            report.is_traced() || report.root.is_some_and(|root| !self.called.contains(&root))
+        };
         let finding = |(&(place, class), report): (&(Place, Class), &Report)| {
-            let mut finding = Finding::new(class, self.modules[place.module].source, place.span, report.message.clone());
+            let mut finding =
+                Finding::new(class, self.modules[place.module].source, place.span, report.message.clone());
             if !report.is_traced() {
                 finding.severity = Severity::Medium;
             }
             if let Some(flow) = &report.flow {
-                finding.path = flow.hops().into_iter().map(|trace| self.step(trace.place, Some(trace.hop))).collect();
+                finding.path =
+                    flow.hops().into_iter().map(|trace| self.step(trace.place, Some(trace.hop))).collect();
                 finding.path.extend((class != Class::WeakRandom).then(|| self.step(place, None)));
             }
             finding
@@ -254,6 +290,11 @@ impl<'a> Machine<'a> {
             Some(Hop::Returned) => "returned".into(),
             None => "sink".into(),
         };
-        Step { file: source.path.clone(), line: source.position(place.span.start as usize).0, note, code: source.quote(first_line) }
+        Step {
+            file: source.path.clone(),
+            line: source.position(place.span.start as usize).0,
+            note,
+            code: source.quote(first_line),
+        }
     }
 }

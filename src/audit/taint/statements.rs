@@ -48,12 +48,17 @@ impl<'a> Machine<'a> {
                 self.for_loop(target, &items, |machine| machine.block(body), after);
             }
             StmtKind::While { test, body, after } => self.while_loop(test, body, after),
-            StmtKind::Try { body, handlers, otherwise, finally } => self.try_block([body, otherwise, finally], handlers),
+            StmtKind::Try { body, handlers, otherwise, finally } => {
+                self.try_block([body, otherwise, finally], handlers)
+            }
             StmtKind::With { items, body } => {
                 for (manager, target) in items {
                     let value = self.eval(manager);
-                    let entered = self.special(&value, &["__enter__", "__aenter__"], Call::new(manager.span, []));
-                    target.iter().for_each(|target| self.assign(target, entered.clone().unwrap_or(value.clone())));
+                    let entered =
+                        self.special(&value, &["__enter__", "__aenter__"], Call::new(manager.span, []));
+                    target
+                        .iter()
+                        .for_each(|target| self.assign(target, entered.clone().unwrap_or(value.clone())));
                 }
                 self.block(body);
             }
@@ -124,7 +129,8 @@ impl<'a> Machine<'a> {
         for (index, target) in targets.iter().enumerate() {
             let from_end = index as i64 - targets.len() as i64;
             if let ExprKind::Star(inner) = &target.kind {
-                let rest = self.slice(value, Some((Some(index as i64), Some(from_end + 1).filter(|&end| end < 0))));
+                let rest =
+                    self.slice(value, Some((Some(index as i64), Some(from_end + 1).filter(|&end| end < 0))));
                 self.assign(inner, rest);
             } else {
                 let position = if star.is_some_and(|star| index > star) { from_end } else { index as i64 };
@@ -164,13 +170,18 @@ impl<'a> Machine<'a> {
         for decorator in function.decorators.iter().rev() {
             let applied = self.decorator(function, decorator);
             if let Kind::Function(_) = applied.kind
-                && let Kind::Function(wrapper) = self.call(&applied, Call::new(decorator.span, [value.clone()])).kind
+                && let Kind::Function(wrapper) =
+                    self.call(&applied, Call::new(decorator.span, [value.clone()])).kind
             {
                 value = Closure { wraps: Some(function), ..(*wrapper).clone() }.into();
             }
         }
         // A property's setter must not replace its getter.
-        if !function.decorators.iter().any(|decorator| matches!(decorator.label(), Some("setter" | "deleter"))) {
+        if !function
+            .decorators
+            .iter()
+            .any(|decorator| matches!(decorator.label(), Some("setter" | "deleter")))
+        {
             self.set_variable(function.name, value);
         }
     }
@@ -194,7 +205,8 @@ impl<'a> Machine<'a> {
         ancestors.truncate(MAX_ANCESTORS);
         foreign.truncate(MAX_ANCESTORS);
         let (module, scope) = (self.frame.module, self.frame.scope);
-        let id = self.heap.create(Shape::Class(Rc::new(ClassInfo { class, module, scope, ancestors, foreign })));
+        let id =
+            self.heap.create(Shape::Class(Rc::new(ClassInfo { class, module, scope, ancestors, foreign })));
         self.within(Frame { module, scope: id, ..Frame::default() }, |machine| machine.block(&class.body));
         if self.is_new(std::ptr::from_ref(class).cast()) {
             self.pending.push(Root::Class(id));

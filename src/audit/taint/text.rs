@@ -39,7 +39,8 @@ impl<'a> Machine<'a> {
                 (_, outline) => text += outline.as_deref().unwrap_or(HOLE),
             }
             if text.len() > MAX_OUTLINE {
-                let cut = text.floor_char_boundary(MAX_OUTLINE / 2)..text.floor_char_boundary(text.len() - 16);
+                let cut =
+                    text.floor_char_boundary(MAX_OUTLINE / 2)..text.floor_char_boundary(text.len() - 16);
                 text.replace_range(cut, HOLE);
                 exact = false;
             }
@@ -48,8 +49,15 @@ impl<'a> Machine<'a> {
     }
 
     /// Fills a template. `next` finds the first field in a text: its start, its end and its value.
-    fn fill_template(&mut self, template: &Value<'a>, arguments: Taint, mut next: impl FnMut(&mut Self, &str) -> Option<(usize, usize, Value<'a>)>) -> Value<'a> {
-        let Some(outline) = template.kind.outline() else { return Value::text(arguments).with(&template.taint) };
+    fn fill_template(
+        &mut self,
+        template: &Value<'a>,
+        arguments: Taint,
+        mut next: impl FnMut(&mut Self, &str) -> Option<(usize, usize, Value<'a>)>,
+    ) -> Value<'a> {
+        let Some(outline) = template.kind.outline() else {
+            return Value::text(arguments).with(&template.taint);
+        };
         let (mut parts, mut rest) = (Vec::new(), &*outline);
         while let Some((start, end, value)) = next(self, rest) {
             parts.extend([Value::string(rest[..start].to_owned()), value]);
@@ -59,7 +67,8 @@ impl<'a> Machine<'a> {
         let mut filled = self.concatenate(&parts);
         if template.as_str().is_none() {
             // The unknown stretches may hold more fields.
-            filled = Value { kind: Kind::Text(filled.kind.outline().unwrap_or(outline)), ..filled }.with(&arguments);
+            filled = Value { kind: Kind::Text(filled.kind.outline().unwrap_or(outline)), ..filled }
+                .with(&arguments);
         }
         filled.with(&template.taint)
     }
@@ -109,10 +118,13 @@ impl<'a> Machine<'a> {
         }
         let as_text = || text.taint.map(|flow| flow.structured = false);
         Some(match name {
-            "format" if text.path().is_none_or(|path| !path.starts_with("psycopg")) => self.brace_format(text, call),
+            "format" if text.path().is_none_or(|path| !path.starts_with("psycopg")) => {
+                self.brace_format(text, call)
+            }
             "join" if is_text => match self.items(&first) {
                 Some(items) => {
-                    let parts: Vec<_> = items.into_iter().flat_map(|item| [text.clone(), item]).skip(1).collect();
+                    let parts: Vec<_> =
+                        items.into_iter().flat_map(|item| [text.clone(), item]).skip(1).collect();
                     self.concatenate(&parts)
                 }
                 None => Value::text(self.deep_taint(&first)).with(&text.taint),
@@ -122,27 +134,36 @@ impl<'a> Machine<'a> {
             }
             "encode" | "decode" if known.is_some() => text.clone(),
             "strip" | "lstrip" | "rstrip" | "lower" | "upper" | "casefold" | "encode" | "decode" => {
-                let unrooted = first.as_str().is_some_and(|characters| name != "rstrip" && characters.contains('/'));
+                let unrooted =
+                    first.as_str().is_some_and(|characters| name != "rstrip" && characters.contains('/'));
                 let outline = text.kind.outline().unwrap_or(HOLE.into());
-                Value { kind: Kind::Text(outline), taint: as_text().without(if unrooted { START } else { 0 }) }
+                Value {
+                    kind: Kind::Text(outline),
+                    taint: as_text().without(if unrooted { START } else { 0 }),
+                }
             }
             "replace" => {
                 let removed = first.as_str().map_or(0, |old| needing(old) * u32::from(old.len() == 1));
                 let outline = text.kind.outline().unwrap_or(HOLE.into());
-                Value { kind: Kind::Text(outline), taint: as_text().without(removed) }.with(&self.deep_taint(&call.at(1)))
+                Value { kind: Kind::Text(outline), taint: as_text().without(removed) }
+                    .with(&self.deep_taint(&call.at(1)))
             }
             "split" | "rsplit" | "partition" | "rpartition" | "splitlines" => match (known, first.as_str()) {
-                (Some(whole), Some(separator)) if name == "split" && call.positional.len() == 1 => {
-                    self.list(whole.split(&**separator).map(|piece| Value::string(piece.to_owned())).collect::<Vec<_>>())
-                }
-                (_, Some(separator)) if &**separator == "/" && call.positional.len() == 1 && name == "split" => {
+                (Some(whole), Some(separator)) if name == "split" && call.positional.len() == 1 => self.list(
+                    whole
+                        .split(&**separator)
+                        .map(|piece| Value::string(piece.to_owned()))
+                        .collect::<Vec<_>>(),
+                ),
+                (_, Some(separator))
+                    if &**separator == "/" && call.positional.len() == 1 && name == "split" =>
+                {
                     as_text().without(START).into()
                 }
                 _ => as_text().into(),
             },
-            "resolve" | "absolute" => {
-                Value::library("pathlib.Path", true).with(&text.taint.map(|flow| flow.resolved |= name == "resolve"))
-            }
+            "resolve" | "absolute" => Value::library("pathlib.Path", true)
+                .with(&text.taint.map(|flow| flow.resolved |= name == "resolve")),
             _ => return self.text_check(text, name, &first),
         })
     }

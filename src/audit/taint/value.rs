@@ -69,7 +69,10 @@ pub enum Kind<'a> {
     /// A compiled regular expression.
     Pattern(Str<'a>),
     /// Something outside the code base, by its dotted name. `made` once a call lies on the way to it.
-    Library { path: Str<'a>, made: bool },
+    Library {
+        path: Str<'a>,
+        made: bool,
+    },
     /// A module or package of the code base.
     Package(usize),
     /// A name that a package had not yet defined when it was imported.
@@ -197,7 +200,10 @@ impl<'a> Kind<'a> {
 
     pub fn is_reference(&self) -> bool {
         use Kind::*;
-        matches!(self.choices()[0], Library { .. } | Package(_) | Import(..) | Function(_) | Object(_) | Pattern(_))
+        matches!(
+            self.choices()[0],
+            Library { .. } | Package(_) | Import(..) | Function(_) | Object(_) | Pattern(_)
+        )
     }
 
     pub fn as_test(&self) -> Option<Test> {
@@ -230,7 +236,9 @@ impl<'a> Kind<'a> {
             match (self.outline(), other.outline()) {
                 (Some(a), Some(b)) => Kind::Text(common_start(&a, &b)),
                 (Some(text), None) | (None, Some(text)) if text.contains(HOLE) => Kind::Text(text),
-                _ if [self, other].iter().all(|kind| matches!(kind, Kind::Int(_) | Kind::Number)) => Kind::Number,
+                _ if [self, other].iter().all(|kind| matches!(kind, Kind::Int(_) | Kind::Number)) => {
+                    Kind::Number
+                }
                 _ => Kind::Unknown,
             }
         }

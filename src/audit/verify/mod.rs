@@ -92,8 +92,17 @@ impl Auditor<'_> {
     }
 
     pub(super) async fn examine(&self, tree: Tree, scan: Scan) -> Result<State> {
-        let failure = |it: &Finding| Failure { rule: it.class.to_string(), file: it.file.clone(), line: Some(it.line as u64) };
-        let own = Check::new("redan", (!scan.findings.is_empty()).into(), "built in", scan.findings.iter().map(failure).collect());
+        let failure = |it: &Finding| Failure {
+            rule: it.class.to_string(),
+            file: it.file.clone(),
+            line: Some(it.line as u64),
+        };
+        let own = Check::new(
+            "redan",
+            (!scan.findings.is_empty()).into(),
+            "built in",
+            scan.findings.iter().map(failure).collect(),
+        );
         let checks = [own].into_iter().chain(self.run_tools(&tree).await?).collect();
         Ok(State { tree, scan, checks })
     }
@@ -103,8 +112,12 @@ impl Auditor<'_> {
         let tree = patch::applied(&before.tree, patches.iter().copied());
         let mut scan = self.analyze(&tree).await?;
         let claimed = || before.scan.findings.iter().filter(|finding| finding.found_by == Author::Model);
-        let is_changed = |file: &str| patches.iter().flat_map(|patch| &patch.edits).any(|edit| edit.file == file);
-        self.consult_red_team(&tree, &mut scan, |file| is_changed(file) && claimed().any(|it| it.file == file)).await?;
+        let is_changed =
+            |file: &str| patches.iter().flat_map(|patch| &patch.edits).any(|edit| edit.file == file);
+        self.consult_red_team(&tree, &mut scan, |file| {
+            is_changed(file) && claimed().any(|it| it.file == file)
+        })
+        .await?;
         scan.add(&tree, claimed().filter(|finding| !is_changed(&finding.file)).cloned());
         for findings in scan.findings.chunk_by_mut(|a, b| a.file == b.file) {
             carry_ids(before, &tree, findings);
@@ -117,9 +130,18 @@ impl Auditor<'_> {
     /// Rules on each patch, and returns the code with the accepted ones.
     pub(super) async fn arbitrate(&self, before: &State, patches: &[Patch]) -> Result<(State, Verification)> {
         let (mut rulings, mut candidates) = (Vec::new(), Vec::new());
-        let rejected = |patch: &Patch, reasons| Ruling { patch: patch.id.clone(), verdict: Verdict::Rejected, removes: Vec::new(), reasons };
+        let rejected = |patch: &Patch, reasons| Ruling {
+            patch: patch.id.clone(),
+            verdict: Verdict::Rejected,
+            removes: Vec::new(),
+            reasons,
+        };
         for patch in patches {
-            match self.review(&before.tree, patch, if patch.finding.is_some() { 1 } else { before.scan.findings.len() }) {
+            match self.review(
+                &before.tree,
+                patch,
+                if patch.finding.is_some() { 1 } else { before.scan.findings.len() },
+            ) {
                 objections if objections.is_empty() => candidates.push(patch),
                 objections => rulings.push(rejected(patch, objections)),
             }
@@ -129,9 +151,15 @@ impl Auditor<'_> {
         let mut groups = Vec::from_iter(Some(candidates).filter(|group| !group.is_empty()));
         while let Some(mut group) = groups.pop() {
             let (tree, scan) = self.reattack(before, &[&accepted[..], &group[..]].concat()).await?;
-            let failed: Vec<_> = group.extract_if(.., |patch| patch.finding.as_ref().is_some_and(|id| has(&scan, id))).collect();
+            let failed: Vec<_> = group
+                .extract_if(.., |patch| patch.finding.as_ref().is_some_and(|id| has(&scan, id)))
+                .collect();
             if !failed.is_empty() {
-                rulings.extend(failed.into_iter().map(|patch| rejected(patch, vec!["the finding is still there".into()])));
+                rulings.extend(
+                    failed
+                        .into_iter()
+                        .map(|patch| rejected(patch, vec!["the finding is still there".into()])),
+                );
                 groups.extend(Some(group).filter(|group| !group.is_empty()));
                 continue;
             }
@@ -149,7 +177,8 @@ impl Auditor<'_> {
             }
         }
         let gaps = gaps(&state.checks);
-        let gone: Vec<_> = before.scan.findings.iter().map(|it| it.id.clone()).filter(|id| !has(&state.scan, id)).collect();
+        let gone: Vec<_> =
+            before.scan.findings.iter().map(|it| it.id.clone()).filter(|id| !has(&state.scan, id)).collect();
         let after = tried.filter(|_| accepted.is_empty()).unwrap_or_else(|| state.checks.clone());
         rulings.extend(accepted.into_iter().map(|patch| Ruling {
             patch: patch.id.clone(),
@@ -190,14 +219,18 @@ fn carry_ids(before: &State, tree: &Tree, findings: &mut [Finding]) {
     let diff = TextDiff::from_lines(text(&before.tree), text(tree));
     let mut earlier: Vec<_> = before.scan.findings.iter().filter(|finding| finding.file == file).collect();
     for finding in findings {
-        let old_lines = diff.ops().iter().find(|op| op.new_range().contains(&(finding.line - 1))).map(|op| match op.tag() {
-            similar::DiffTag::Equal => {
-                let line = op.old_range().start + finding.line - op.new_range().start;
-                line..=line
+        let old_lines = diff.ops().iter().find(|op| op.new_range().contains(&(finding.line - 1))).map(|op| {
+            match op.tag() {
+                similar::DiffTag::Equal => {
+                    let line = op.old_range().start + finding.line - op.new_range().start;
+                    line..=line
+                }
+                _ => op.old_range().start..=op.old_range().end + 1,
             }
-            _ => op.old_range().start..=op.old_range().end + 1,
         });
-        let is_same = |old: &&Finding| old.class == finding.class && old_lines.as_ref().is_some_and(|lines| lines.contains(&old.line));
+        let is_same = |old: &&Finding| {
+            old.class == finding.class && old_lines.as_ref().is_some_and(|lines| lines.contains(&old.line))
+        };
         finding.id = match earlier.iter().position(is_same) {
             Some(index) => earlier.remove(index).id.clone(),
             None => format!("{}-new", finding.id),
@@ -208,24 +241,36 @@ fn carry_ids(before: &State, tree: &Tree, findings: &mut [Finding]) {
 /// What is worse after a change than before it.
 fn objections(before: &State, after: &State) -> Vec<String> {
     let new = after.scan.findings.iter().filter(|finding| !has(&before.scan, &finding.id));
-    let mut objections: Vec<_> = new.map(|it| format!("it brings a new flaw: {} at {}:{}", it.class, it.file, it.line)).collect();
+    let mut objections: Vec<_> =
+        new.map(|it| format!("it brings a new flaw: {} at {}:{}", it.class, it.file, it.line)).collect();
     if objections.is_empty() && after.scan.findings.len() == before.scan.findings.len() {
         objections.push("it removes no finding".into());
     }
     if after.scan.suppressed > before.scan.suppressed {
         objections.push("it moves a flaw under a `# nosec`".into());
     }
-    for (old, new) in before.checks.iter().zip(&after.checks).skip(1).filter(|(old, _)| old.status != Status::NotRun) {
+    for (old, new) in
+        before.checks.iter().zip(&after.checks).skip(1).filter(|(old, _)| old.status != Status::NotRun)
+    {
         if new.status == Status::NotRun {
             objections.push(format!("{} no longer runs: {}", new.tool, new.note));
         } else if new.tool == "pytest" {
             let broken: Vec<_> = old.passed.difference(&new.passed).map(String::as_str).collect();
-            let more = if broken.len() > 3 { format!(" and {} more", broken.len() - 3) } else { String::new() };
-            objections.extend(broken.chunks(3).next().map(|first| format!("pytest no longer passes {}{more}", first.join(", "))));
+            let more =
+                if broken.len() > 3 { format!(" and {} more", broken.len() - 3) } else { String::new() };
+            objections.extend(
+                broken
+                    .chunks(3)
+                    .next()
+                    .map(|first| format!("pytest no longer passes {}{more}", first.join(", "))),
+            );
         } else {
-            let count = |check: &Check, like: &Failure| check.failures.iter().filter(|it| (&it.rule, &it.file) == (&like.rule, &like.file)).count();
+            let count = |check: &Check, like: &Failure| {
+                check.failures.iter().filter(|it| (&it.rule, &it.file) == (&like.rule, &like.file)).count()
+            };
             let worse = new.failures.iter().filter(|failure| count(new, failure) > count(old, failure));
-            objections.extend(worse.map(|it| format!("{} reports a new {} in {}", new.tool, it.rule, it.file)));
+            objections
+                .extend(worse.map(|it| format!("{} reports a new {} in {}", new.tool, it.rule, it.file)));
         }
     }
     objections.dedup();

@@ -1,9 +1,9 @@
 //! ruff, bandit and pytest, each on a fresh copy. Only pytest runs the audited code.
 
 use std::collections::BTreeSet;
-use std::{fmt, fs};
 use std::path::Path;
 use std::process::Stdio;
+use std::{fmt, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -56,11 +56,22 @@ fn count<S: serde::Serializer>(tests: &BTreeSet<String>, serializer: S) -> Resul
 impl Check {
     pub fn new(tool: &'static str, exit_status: i64, note: &str, failures: Vec<Failure>) -> Self {
         let status = if exit_status == 0 { Status::Passed } else { Status::Failed };
-        Check { tool, status, exit_status: Some(exit_status), note: note.into(), failures, passed: BTreeSet::new() }
+        Check {
+            tool,
+            status,
+            exit_status: Some(exit_status),
+            note: note.into(),
+            failures,
+            passed: BTreeSet::new(),
+        }
     }
 
     fn or_not_run(tool: &'static str, check: Result<Check>) -> Self {
-        check.unwrap_or_else(|error| Check { status: Status::NotRun, exit_status: None, ..Check::new(tool, 0, &format!("{error:#}"), Vec::new()) })
+        check.unwrap_or_else(|error| Check {
+            status: Status::NotRun,
+            exit_status: None,
+            ..Check::new(tool, 0, &format!("{error:#}"), Vec::new())
+        })
     }
 }
 
@@ -75,11 +86,21 @@ impl Auditor<'_> {
             self.lint("bandit", BANDIT, &folder, ["/results", "/test_id", "/line_number"]),
         );
         let pytest = self.pytest(&folder).await;
-        Ok(vec![Check::or_not_run("ruff", ruff), Check::or_not_run("bandit", bandit), Check::or_not_run("pytest", pytest)])
+        Ok(vec![
+            Check::or_not_run("ruff", ruff),
+            Check::or_not_run("bandit", bandit),
+            Check::or_not_run("pytest", pytest),
+        ])
     }
 
     /// Runs a checker that prints JSON. The pointers lead to its list of results, and to each one's rule and line.
-    async fn lint(&self, tool: &'static str, command: &str, folder: &Path, [list, rule, line]: [&str; 3]) -> Result<Check> {
+    async fn lint(
+        &self,
+        tool: &'static str,
+        command: &str,
+        folder: &Path,
+        [list, rule, line]: [&str; 3],
+    ) -> Result<Check> {
         let command: Vec<_> = command.split(' ').collect();
         let (outcome, place, root) = match self.on_host(&command, folder).await {
             Ok(outcome) => (outcome, "on the host", folder),
@@ -89,22 +110,28 @@ impl Auditor<'_> {
             },
         };
         let status = outcome.status.context("it ran out of time")?;
-        let report: Value = serde_json::from_slice(&outcome.stdout).ok().with_context(|| last_words(&outcome))?;
+        let report: Value =
+            serde_json::from_slice(&outcome.stdout).ok().with_context(|| last_words(&outcome))?;
         let failure = |result: &Value| {
             let text = |pointer| result.pointer(pointer).and_then(Value::as_str).unwrap_or("");
             let file = Path::new(text("/filename").trim_start_matches("./"));
             let file = file.strip_prefix(root).unwrap_or(file).display().to_string();
             Failure { rule: text(rule).into(), file, line: result.pointer(line).and_then(Value::as_u64) }
         };
-        let results = report.pointer(list).and_then(Value::as_array).context("its report has an unknown form")?;
+        let results =
+            report.pointer(list).and_then(Value::as_array).context("its report has an unknown form")?;
         Ok(Check::new(tool, status, place, results.iter().map(failure).collect()))
     }
 
     async fn pytest(&self, folder: &Path) -> Result<Check> {
-        let command: Vec<_> = [&*self.home.config.audit.python].into_iter().chain(PYTEST.split(' ')).collect();
+        let command: Vec<_> =
+            [&*self.home.config.audit.python].into_iter().chain(PYTEST.split(' ')).collect();
         let (outcome, place) = match self.options.on_host {
             true => (self.on_host(&command, folder).await?, "on the host"),
-            false => (self.in_container(&command, folder).await.context("tests need a container, or --on-host")?, "in a container"),
+            false => (
+                self.in_container(&command, folder).await.context("tests need a container, or --on-host")?,
+                "in a container",
+            ),
         };
         let status = outcome.status.context("it ran out of time")?;
         ensure!(status != 5, "there are no tests");
@@ -115,7 +142,11 @@ impl Auditor<'_> {
                 Some(("PASSED", test)) => drop(check.passed.insert(test.into())),
                 Some(("FAILED" | "ERROR", rest)) => {
                     let test = rest.split(" - ").next().unwrap_or(rest);
-                    check.failures.push(Failure { rule: test.into(), file: test.split("::").next().unwrap_or(test).into(), line: None });
+                    check.failures.push(Failure {
+                        rule: test.into(),
+                        file: test.split("::").next().unwrap_or(test).into(),
+                        line: None,
+                    });
                 }
                 _ => {}
             }
@@ -135,16 +166,28 @@ impl Auditor<'_> {
 
     /// Runs a command with none of this process's keys, and ends all that it started.
     async fn on_host(&self, command: &[&str], folder: &Path) -> Result<Outcome> {
-        let kept = std::env::vars_os().filter(|(name, _)| ["PATH", "HOME", "LANG", "VIRTUAL_ENV", "PYTHONPATH"].iter().any(|it| name == it));
+        let kept = std::env::vars_os().filter(|(name, _)| {
+            ["PATH", "HOME", "LANG", "VIRTUAL_ENV", "PYTHONPATH"].iter().any(|it| name == it)
+        });
         let (stdout, stderr) = (tempfile::NamedTempFile::new()?, tempfile::NamedTempFile::new()?);
         let mut child = tokio::process::Command::new(command[0]);
-        child.args(&command[1..]).current_dir(folder).env_clear().envs(kept).process_group(0).kill_on_drop(true);
-        let mut child = match child.stdin(Stdio::null()).stdout(stdout.reopen()?).stderr(stderr.reopen()?).spawn() {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => bail!("{} is not installed", command[0]),
-            spawned => spawned?,
-        };
+        child
+            .args(&command[1..])
+            .current_dir(folder)
+            .env_clear()
+            .envs(kept)
+            .process_group(0)
+            .kill_on_drop(true);
+        let mut child =
+            match child.stdin(Stdio::null()).stdout(stdout.reopen()?).stderr(stderr.reopen()?).spawn() {
+                Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+                    bail!("{} is not installed", command[0])
+                }
+                spawned => spawned?,
+            };
         let group = child.id().and_then(|id| Pid::from_raw(id as i32));
-        let status = tokio::time::timeout(self.home.config.audit.timeout, child.wait()).await.ok().transpose()?;
+        let status =
+            tokio::time::timeout(self.home.config.audit.timeout, child.wait()).await.ok().transpose()?;
         group.map(|group| kill_process_group(group, Signal::KILL));
         let status = status.map(|status| status.code().unwrap_or(-1).into());
         Ok(Outcome { status, stdout: fs::read(stdout)?, stderr: fs::read(stderr)? })
@@ -169,7 +212,11 @@ fn copy_tree(tree: &Tree, to: &Path) -> Result<()> {
         let name = entry.path().strip_prefix(&tree.root)?;
         if real.starts_with(&tree.root) && real.is_file() {
             copied += fs::copy(&real, place(name)?).with_context(|| format!("copying {}", real.display()))?;
-            ensure!(copied <= MAX_COPY_BYTES, "the tree is larger than {} GiB: list its data in .gitignore", MAX_COPY_BYTES >> 30);
+            ensure!(
+                copied <= MAX_COPY_BYTES,
+                "the tree is larger than {} GiB: list its data in .gitignore",
+                MAX_COPY_BYTES >> 30
+            );
         } else if entry.file_type().is_some_and(|kind| kind.is_dir()) {
             fs::create_dir_all(to.join(name))?;
         }
@@ -190,7 +237,9 @@ impl fmt::Display for Check {
         let rules: BTreeSet<_> = self.failures.iter().map(|failure| &*failure.rule).collect();
         match (self.exit_status, self.tool) {
             (None, _) => Ok(()),
-            (Some(exit), "pytest") => write!(formatter, " (exit {exit}): {} pass, {} fail", self.passed.len(), rules.len()),
+            (Some(exit), "pytest") => {
+                write!(formatter, " (exit {exit}): {} pass, {} fail", self.passed.len(), rules.len())
+            }
             (Some(exit), _) if rules.is_empty() => write!(formatter, " (exit {exit})"),
             (Some(exit), "redan") => write!(formatter, " (exit {exit}): {} findings", self.failures.len()),
             (Some(exit), _) => write!(formatter, " (exit {exit}): {}", Vec::from_iter(rules).join(" ")),
