@@ -1,0 +1,60 @@
+//! Tokens, and keeping web pages out.
+
+use std::sync::Arc;
+
+use axum::routing::get;
+use redan::gateway::{Gateway, Overrides};
+use redan::wire::Format;
+
+use crate::dialect::{self, Turn::User};
+use crate::rig::{self, Rig, outcome};
+use crate::support::Scratch;
+
+#[tokio::test]
+async fn another_web_page_reaches_neither_the_api_nor_the_pages() {
+    let scratch = Scratch::new();
+    let overrides = Overrides { listen: "127.0.0.1:0".parse().ok(), upstream: None };
+    let pages = axum::Router::new().route("/", get(async || "incidents"));
+    let gateway = Arc::new(Gateway::bind(&scratch.home(), overrides).unwrap().with_pages(pages));
+    let (origin, client) = (format!("http://{}", gateway.address()), rig::client(&scratch));
+    tokio::spawn(async move { gateway.run(std::future::pending()).await });
+
+    for path in ["/", "/metrics", "/openapi.json"] {
+        for (name, value, status) in [
+            ("origin", &*origin, 200),
+            ("sec-fetch-site", "none", 200),
+            ("host", "localhost:7878", 200),
+            ("origin", "https://pages.example", 403),
+            ("origin", "http://127.0.0.1:1", 403),
+            ("origin", "null", 403),
+            ("sec-fetch-site", "cross-site", 403),
+            ("host", "rebound.example:7878", 403),
+            ("host", "127.0.0.1.rebound.example", 403),
+        ] {
+            let (got, _) = outcome(client.get(format!("{origin}{path}")).header(name, value)).await;
+            assert_eq!(got, status, "{path} with {name}: {value}");
+        }
+    }
+    let page = client.get(&origin).send().await.unwrap();
+    assert_eq!(page.headers()["x-frame-options"], "DENY");
+    assert_eq!(page.text().await.unwrap(), "incidents");
+}
+
+#[tokio::test]
+async fn the_token_is_needed_for_all_but_health_and_goes_no_further() {
+    let rig = Rig::start("gateway:\n  token: open-sesame\n").await;
+    let ask = || rig.post("/v1/messages", dialect::request(Format::Messages, &[User("Hi")], false));
+    assert_eq!(outcome(rig.get("/healthz")).await.0, 200);
+    for refused in
+        [rig.get("/metrics"), ask(), ask().header("x-redan-token", "open"), ask().bearer_auth("open-sesame")]
+    {
+        assert_eq!(outcome(refused).await.0, 401);
+    }
+    assert!(rig.received().is_empty());
+
+    assert_eq!(
+        outcome(ask().header("x-redan-token", "open-sesame").header("host", "redan.example")).await.0,
+        200
+    );
+    assert!(!rig.last_received().headers.contains_key("x-redan-token"));
+}
