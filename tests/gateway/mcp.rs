@@ -36,7 +36,8 @@ impl Ends {
         if !requests.exists() {
             assert!(Command::new("mkfifo").args([&requests, &answers]).status().unwrap().success());
         }
-        let mut proxy = spawn(scratch, "cat answers & cat > requests");
+        // The server ends itself in time, so that a failing test cannot wait for ever.
+        let mut proxy = spawn(scratch, "(sleep 90; kill 0) > /dev/null & cat answers & cat > requests");
         let to_client = lines(proxy.stdout.take().unwrap());
         Self {
             proxy,
