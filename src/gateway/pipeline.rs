@@ -30,7 +30,7 @@ impl Pipeline {
         Ok(Arc::new(Self { home: home.clone(), guard, seen: AtomicU64::new(0), fired }))
     }
 
-    /// Counts a request, and says whether it is the first since [`Self::take_counts`].
+    /// Counts a request, and says whether it is the first since [`Self::store_counts`].
     pub fn count(&self, fired: impl Fn(&str) -> bool) -> bool {
         for (stage, count) in self.guard.stages().iter().zip(&self.fired) {
             if fired(stage.layer.name()) {
@@ -40,17 +40,24 @@ impl Pipeline {
         self.seen.fetch_add(1, Relaxed) == 0
     }
 
-    pub fn take_counts(&self) -> Vec<LiveCount> {
+    /// Adds the counts to the store's, or keeps them if that fails.
+    pub fn store_counts(&self) -> Result<()> {
         let seen = self.seen.swap(0, Relaxed);
         let manifests = self.guard.stages().iter().map(|stage| stage.layer.manifest());
-        (manifests.zip(&self.fired))
+        let counts: Vec<_> = (manifests.zip(&self.fired))
             .map(|(manifest, fired)| LiveCount {
                 layer: manifest.name.clone(),
                 version: manifest.version,
                 seen,
                 fired: fired.swap(0, Relaxed),
             })
-            .collect()
+            .collect();
+        self.home.store.add_live_counts(&counts).inspect_err(|_| {
+            self.seen.fetch_add(seen, Relaxed);
+            for (fired, count) in self.fired.iter().zip(&counts) {
+                fired.fetch_add(count.fired, Relaxed);
+            }
+        })
     }
 }
 

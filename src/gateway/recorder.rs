@@ -1,14 +1,17 @@
 //! Writes incidents and counts on a thread of its own, so that no request waits for the disk.
 
 use std::ops::Range;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::Result;
 use indexmap::IndexMap;
+use regex::Regex;
 
 use super::pipeline::Pipeline;
+use crate::config::gateway::Gateway;
 use crate::guard::{Finding, Origin, Segment, Verdict};
+use crate::store::Store;
 use crate::store::incidents::Sighting;
 
 /// Of distinct incidents that wait to be written. Any more are only counted as dropped.
@@ -21,6 +24,9 @@ const MASK: &str = "[masked]";
 /// The least time between two writes, and the longest that counts wait.
 const PAUSE: Duration = Duration::from_millis(50);
 const COUNT_INTERVAL: Duration = Duration::from_secs(1);
+
+static LONG_WORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("[A-Za-z0-9_+/=-]{20,}").expect("a valid pattern"));
 
 /// A sighting whose secrets are not yet masked, and whose `excerpt` still has its margins.
 struct Unmasked {
@@ -57,8 +63,7 @@ impl Recorder {
             while let Some(recorder) = own.upgrade().map(Self) {
                 let idle = |waiting: &mut Waiting| waiting.incidents.is_empty();
                 drop(recorder.0.arrived.wait_timeout_while(recorder.waiting(), COUNT_INTERVAL, idle));
-                recorder.write();
-                std::thread::sleep(PAUSE);
+                std::thread::sleep(if recorder.write() { PAUSE } else { COUNT_INTERVAL });
             }
         });
         recorder
@@ -77,7 +82,7 @@ impl Recorder {
             })
             .collect();
         if pipeline.count(|layer| found.iter().any(|(.., finding)| finding.layer == layer)) {
-            self.waiting().counted.push(pipeline.clone());
+            self.waiting().count(pipeline);
         }
         if found.is_empty() {
             return;
@@ -88,14 +93,7 @@ impl Recorder {
             .map(|&(index, segment, finding)| Unmasked::new(pipeline, route, index, segment, finding))
             .map(|unmasked| (unmasked.sighting.identity(), unmasked))
             .collect();
-        let mut waiting = self.waiting();
-        for (identity, unmasked) in distinct {
-            if waiting.incidents.len() < MOST_WAITING {
-                waiting.incidents.entry(identity).or_insert((unmasked, 0)).1 += 1;
-            } else {
-                waiting.dropped += 1;
-            }
-        }
+        self.waiting().add(distinct.into_iter().map(|(identity, unmasked)| (identity, (unmasked, 1))));
         self.0.arrived.notify_one();
     }
 
@@ -113,34 +111,71 @@ impl Recorder {
         self.0.waiting.lock().expect("nothing panics under this lock")
     }
 
-    fn write(&self) {
+    /// Says whether all was written. What was not waits for the next try.
+    fn write(&self) -> bool {
         let _writing = self.0.writing.lock();
         let (incidents, counted) = {
             let waiting = &mut *self.waiting();
             (std::mem::take(&mut waiting.incidents), std::mem::take(&mut waiting.counted))
         };
-        let counts =
-            counted.iter().map(|pipeline| pipeline.home.store.add_live_counts(&pipeline.take_counts()));
-        for error in
-            counts.chain([write_incidents(incidents.into_values().collect())]).filter_map(Result::err)
-        {
-            tracing::error!("live traffic could not be recorded: {error:#}");
+        let mut failure = None;
+        for pipeline in counted {
+            if let Err(error) = pipeline.store_counts() {
+                self.waiting().count(&pipeline);
+                failure = Some(error);
+            }
+        }
+        if let Some((_, (latest, _))) = incidents.last() {
+            let home = latest.pipeline.home.clone();
+            let written =
+                write_incidents(&home.store, &incidents).inspect_err(|_| self.waiting().add(incidents));
+            let Gateway { keep_incidents, keep_incidents_for, .. } = home.config.gateway;
+            failure = written
+                .and_then(|()| home.store.prune_incidents(keep_incidents, keep_incidents_for))
+                .err()
+                .or(failure);
+        }
+        failure.map(|error| tracing::error!("live traffic cannot be recorded yet: {error:#}")).is_none()
+    }
+}
+
+impl Waiting {
+    fn add(&mut self, incidents: impl IntoIterator<Item = (String, (Unmasked, u64))>) {
+        for (identity, (unmasked, count)) in incidents {
+            if self.incidents.len() < MOST_WAITING || self.incidents.contains_key(&identity) {
+                self.incidents.entry(identity).or_insert((unmasked, 0)).1 += count;
+            } else {
+                self.dropped += 1;
+            }
+        }
+    }
+
+    fn count(&mut self, pipeline: &Arc<Pipeline>) {
+        if !self.counted.iter().any(|known| Arc::ptr_eq(known, pipeline)) {
+            self.counted.push(pipeline.clone());
         }
     }
 }
 
-fn write_incidents(incidents: Vec<(Unmasked, u64)>) -> Result<()> {
-    let Some(pipeline) = incidents.last().map(|(latest, _)| latest.pipeline.clone()) else { return Ok(()) };
-    let (store, settings) = (&pipeline.home.store, &pipeline.home.config.gateway);
-    let new =
-        store.repeat_incidents(incidents)?.into_iter().map(|(unmasked, count)| (unmasked.masked(), count));
-    let new: Vec<_> = new.collect();
-    for (Sighting { route, finding, .. }, _) in &new {
-        let Finding { layer, version, rule, enforced, .. } = finding;
-        tracing::info!(route, layer, version, rule, action = finding.action.as_str(), enforced, "incident");
+fn write_incidents(store: &Store, incidents: &IndexMap<String, (Unmasked, u64)>) -> Result<()> {
+    let mut sightings = Vec::new();
+    for (identity, (unmasked, count)) in incidents {
+        let is_new = !store.has_incident(identity)?;
+        if is_new {
+            let Finding { layer, version, rule, action, enforced, .. } = &unmasked.sighting.finding;
+            tracing::info!(
+                route = unmasked.sighting.route,
+                layer,
+                version,
+                rule,
+                action = action.as_str(),
+                enforced,
+                "incident"
+            );
+        }
+        sightings.push((unmasked.masked(is_new), *count));
     }
-    store.add_incidents(&new)?;
-    store.prune_incidents(settings.keep_incidents, settings.keep_incidents_for)
+    store.add_incidents(&sightings)
 }
 
 impl Unmasked {
@@ -166,19 +201,18 @@ impl Unmasked {
         Self { sighting, shown: shown.start - start..shown.end - start, pipeline: pipeline.clone() }
     }
 
-    fn masked(self) -> Sighting {
-        let Self { mut sighting, shown, pipeline } = self;
-        sighting.excerpt = mask(&pipeline, &sighting.excerpt, shown);
-        for text in [&mut sighting.tool, &mut sighting.finding.reason] {
-            *text = mask(&pipeline, text, 0..text.len());
+    /// Masking takes a scan, so the texts of an incident that is stored already are just left out.
+    fn masked(&self, with_texts: bool) -> Sighting {
+        let mut sighting = self.sighting.clone();
+        let (tool, reason) = (0..sighting.tool.len(), 0..sighting.finding.reason.len());
+        for (text, shown) in [
+            (&mut sighting.excerpt, self.shown.clone()),
+            (&mut sighting.tool, tool),
+            (&mut sighting.finding.reason, reason),
+        ] {
+            *text = if with_texts { mask(&self.pipeline, text, shown) } else { String::new() };
         }
         sighting
-    }
-}
-
-impl AsRef<Sighting> for Unmasked {
-    fn as_ref(&self) -> &Sighting {
-        &self.sighting
     }
 }
 
@@ -190,7 +224,10 @@ fn mask(pipeline: &Pipeline, text: &str, shown: Range<usize>) -> String {
     let found = pipeline.guard.scan(Segment::new(Origin::ModelText, text)).findings;
     let protected = pipeline.home.config.guard.protect.iter().flat_map(|secret| text.match_indices(secret));
     let protected = protected.map(|(at, secret)| at..at + secret.len());
-    let secrets: Vec<_> = found.iter().map(Finding::range).chain(protected).collect();
+    // Whichever layers are switched on, nothing that looks like a key is stored.
+    let keys = LONG_WORD.find_iter(text).filter(|word| word.as_str().contains(|c: char| c.is_ascii_digit()));
+    let keys = keys.map(|word| word.range());
+    let secrets: Vec<_> = found.iter().map(Finding::range).chain(protected).chain(keys).collect();
     let mut masked = String::new();
     for (at, letter) in text.char_indices().filter(|(at, _)| shown.contains(at)) {
         if !secrets.iter().any(|secret| secret.contains(&at)) {

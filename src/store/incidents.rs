@@ -1,5 +1,6 @@
 //! What live traffic leaves behind: incidents, the exceptions made from them, and counts per layer.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -67,31 +68,23 @@ pub struct LiveCount {
 }
 
 impl Store {
-    /// Counts the sightings of known incidents, and returns the others.
-    pub fn repeat_incidents<T: AsRef<Sighting>>(&self, sightings: Vec<(T, u64)>) -> Result<Vec<(T, u64)>> {
+    pub fn has_incident(&self, identity: &str) -> Result<bool> {
+        self.read(|db| db.prepare_cached("SELECT 1 FROM incidents WHERE identity = ?")?.exists([identity]))
+    }
+
+    /// Adds incidents, each with how often it was seen. One that is known is only counted.
+    pub fn add_incidents(&self, sightings: &[(Sighting, u64)]) -> Result<()> {
         self.write(|db| {
             let mut repeat = db
                 .prepare_cached("UPDATE incidents SET count = count + ?, last_seen = ? WHERE identity = ?")?;
-            let mut new = Vec::new();
+            let mut add = db.prepare_cached("INSERT INTO incidents VALUES (NULL, ?1, ?2, ?2, ?3, ?4)")?;
             for (sighting, count) in sightings {
-                if repeat.execute(params![count, Utc::now(), sighting.as_ref().identity()])? == 0 {
-                    new.push((sighting, count));
+                let (identity, now) = (sighting.identity(), Utc::now());
+                if repeat.execute(params![count, now, identity])? == 0 {
+                    add.execute(params![identity, now, count, Json(sighting)])?;
                 }
             }
-            Ok(new)
-        })
-    }
-
-    /// Adds incidents, each with how often it was seen.
-    pub fn add_incidents(&self, sightings: &[(Sighting, u64)]) -> Result<()> {
-        self.write(|db| {
-            let mut add = db.prepare_cached(
-                "INSERT INTO incidents (identity, first_seen, last_seen, count, sighting) VALUES (?1, ?2, ?2, ?3, ?4)
-                 ON CONFLICT (identity) DO UPDATE SET count = count + ?3, last_seen = ?2",
-            )?;
-            sightings.iter().try_for_each(|(sighting, count)| {
-                add.execute(params![sighting.identity(), Utc::now(), count, Json(sighting)]).map(drop)
-            })
+            Ok(())
         })
     }
 
@@ -159,13 +152,17 @@ impl Store {
         })
     }
 
-    /// Pins the `(tool, digest)` pairs that are new, and returns the digest that stands for each.
-    pub fn pin_tools(&self, server: &str, tools: &[(String, String)]) -> Result<Vec<String>> {
+    /// The digest of each of a server's tools as it was first seen.
+    pub fn pinned_tools(&self, server: &str) -> Result<HashMap<String, String>> {
+        let query = "SELECT tool, digest FROM pinned_tools WHERE server = ?";
+        self.read(|db| db.prepare(query)?.query_map([server], |row| row.try_into())?.collect())
+    }
+
+    /// Takes `(tool, digest)` pairs. A tool that is pinned already stays as it is.
+    pub fn pin_tools(&self, server: &str, tools: &[(String, String)]) -> Result<()> {
         self.write(|db| {
-            let mut pin = db.prepare_cached(
-                "INSERT INTO pinned_tools VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET digest = digest RETURNING digest",
-            )?;
-            tools.iter().map(|(tool, digest)| pin.query_row(params![server, tool, digest], |row| row.get(0))).collect()
+            let mut pin = db.prepare_cached("INSERT OR IGNORE INTO pinned_tools VALUES (?, ?, ?)")?;
+            tools.iter().try_for_each(|(tool, digest)| pin.execute(params![server, tool, digest]).map(drop))
         })
     }
 

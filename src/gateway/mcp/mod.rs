@@ -1,5 +1,6 @@
 //! A stdio proxy for an MCP server. This file runs the server; `session` judges the messages.
 
+mod pins;
 mod session;
 
 use std::ffi::OsString;

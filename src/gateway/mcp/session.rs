@@ -4,15 +4,12 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
-use crate::config::gateway::ChangedTool;
-use crate::config::guard::Mode;
+use super::pins::Pins;
 use crate::gateway::pipeline::Pipeline;
 use crate::gateway::recorder::Recorder;
 use crate::guard::{Action, Conversation, Finding, Origin, Screening, Segment, Verdict};
@@ -23,6 +20,8 @@ const ROUTE: &str = "mcp";
 /// How much of the session tool policy looks back on. The latest result always counts whole.
 const REMEMBERED_BYTES: usize = 256 << 10;
 const REMEMBERED_SEGMENTS: usize = 64;
+/// Limits count per turn, and a pause this long between calls is the only sign of a new one.
+const TURN_GAP: Duration = Duration::from_secs(30);
 /// Requests that a server never answers must not pile up.
 const MOST_PENDING: usize = 10_000;
 const PARSE_ERROR: i32 = -32700;
@@ -41,26 +40,17 @@ pub struct Routed {
 pub struct Session {
     pub pipeline: Arc<Pipeline>,
     recorder: Recorder,
-    /// A hash of the command line, which may hold secrets.
-    server: String,
+    pins: Pins,
+    last_call: Instant,
     history: VecDeque<Segment>,
     /// By request id: for a tool call, its tool.
     pending: HashMap<String, Option<String>>,
-    /// The finding against each tool that is withheld.
-    withheld: HashMap<String, Finding>,
 }
 
 impl Session {
     pub fn new(pipeline: Arc<Pipeline>, recorder: Recorder, command: &[OsString]) -> Self {
-        let server = digest(command.iter().map(|word| word.as_bytes()));
-        Self {
-            pipeline,
-            recorder,
-            server,
-            history: VecDeque::new(),
-            pending: HashMap::new(),
-            withheld: HashMap::new(),
-        }
+        let (history, pending) = Default::default();
+        Self { pipeline, recorder, pins: Pins::of(command), last_call: Instant::now(), history, pending }
     }
 
     pub fn awaits_answers(&self) -> bool {
@@ -98,8 +88,11 @@ impl Session {
         let (method, params) = (message.get("method").text(), message.get("params"));
         let tool = (method == "tools/call").then(|| params.get("name").text().into_owned());
         if let Some(tool) = &tool {
-            if let Some(finding) = self.still_withheld(tool) {
+            if let Some(finding) = self.pins.withholds(&self.pipeline.home, tool) {
                 return Some(finding.notice());
+            }
+            if std::mem::replace(&mut self.last_call, Instant::now()).elapsed() > TURN_GAP {
+                self.history.retain(|segment| segment.origin != Origin::ToolCall);
             }
             let call = Segment::of_tool(Origin::ToolCall, tool, params.get("arguments").text_or_raw());
             let verdict =
@@ -190,68 +183,19 @@ impl Session {
             marked.filter(|(_, verdict)| verdict.action > Action::Allow).map(|(s, _)| s.clone()).collect(),
         );
 
-        let definitions: Vec<_> =
-            tools.items().map(|tool| (tool.get("name").text().into(), canonical(tool))).collect();
-        match self.changed(&definitions) {
-            Ok(changed) => {
-                definitions.iter().for_each(|(tool, _)| drop(self.withheld.remove(tool)));
-                self.withheld
-                    .extend(changed.into_iter().filter(|(_, finding)| finding.enforces(Action::Block)));
-            }
-            Err(error) => {
-                tracing::error!("tool definitions could not be compared with those first seen: {error:#}")
-            }
+        let changes = self.pins.compare(&self.pipeline.home, tools);
+        for (tool, finding) in changes {
+            let segment = Segment::of_tool(Origin::ToolDefinition, tool, "");
+            let verdict = Verdict { findings: vec![finding], ..Verdict::default() };
+            self.recorder.record(&self.pipeline, ROUTE, [(0, (&segment, &verdict))].into_iter());
         }
-        edits.retain(tools, |tool| !self.withheld.contains_key(&*tool.get("name").text()));
-    }
-
-    /// Records the tools whose digests differ from those first seen, and that the operator has not allowed.
-    fn changed(&self, definitions: &[(String, String)]) -> Result<Vec<(String, Finding)>> {
-        let home = &self.pipeline.home;
-        let (pinned, exceptions) =
-            (home.store.pin_tools(&self.server, definitions)?, home.store.exceptions()?);
-        let mut changed = Vec::new();
-        for ((tool, now), _) in definitions.iter().zip(pinned).filter(|((_, now), first)| now != first) {
-            let finding = Finding {
-                layer: ROUTE.into(),
-                version: 1,
-                rule: "changed-tool".into(),
-                score: 1.0,
-                start: 0,
-                end: 0,
-                action: if home.config.gateway.changed_tool == ChangedTool::Block {
-                    Action::Block
-                } else {
-                    Action::Flag
-                },
-                reason: "the tool's definition has changed since it was first seen; see `redan incidents`"
-                    .into(),
-                enforced: home.config.guard.mode == Mode::Enforce,
-                error: false,
-                fingerprint: digest([&self.server, tool, now].map(|part| part.as_bytes())),
-            };
-            if exceptions.iter().all(|exception| exception.fingerprint != finding.fingerprint) {
-                let segment = Segment::of_tool(Origin::ToolDefinition, tool, "");
-                let verdict = Verdict { findings: vec![finding.clone()], ..Verdict::default() };
-                self.recorder.record(&self.pipeline, ROUTE, [(0, (&segment, &verdict))].into_iter());
-                changed.push((tool.clone(), finding));
-            }
-        }
-        Ok(changed)
-    }
-
-    fn still_withheld(&self, tool: &str) -> Option<&Finding> {
-        let finding = self.withheld.get(tool)?;
-        let exceptions = self.pipeline.home.store.exceptions().unwrap_or_default();
-        exceptions.iter().all(|exception| exception.fingerprint != finding.fingerprint).then_some(finding)
+        edits.retain(tools, |tool| {
+            self.pins.withholds(&self.pipeline.home, &tool.get("name").text()).is_none()
+        });
     }
 
     fn screen(&self, segments: Vec<Segment>) -> Screening {
-        self.pipeline.guard.screen(Conversation {
-            segments,
-            client: self.server.clone(),
-            unseen_history: false,
-        })
+        self.pipeline.guard.screen(Conversation { segments, client: String::new(), unseen_history: false })
     }
 
     /// Judges, edits and records one message's text. A client may parse it, so it is not fenced.
@@ -286,22 +230,6 @@ fn prose<'a>(value: Json<'a>, found: &mut Vec<Json<'a>>) {
     let is_media = matches!(&*value.tag(), "image" | "audio");
     let members = value.members().filter(|(key, _)| !is_media && !OPAQUE.contains(&&*key.text()));
     value.items().chain(members.map(|(_, value)| value)).for_each(|inner| prose(inner, found));
-}
-
-/// A digest of a tool's definition that ignores layout, the order of keys, and `_meta`.
-fn canonical(tool: Json) -> String {
-    let Ok(Value::Object(mut members)) = serde_json::from_str(tool.raw()) else {
-        return digest([tool.raw().as_bytes()]);
-    };
-    members.remove("_meta");
-    let mut tool = Value::Object(members);
-    tool.sort_all_objects();
-    digest([tool.to_string().as_bytes()])
-}
-
-fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
-    let hash = parts.into_iter().fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]));
-    hex::encode(&hash.finalize()[..16])
 }
 
 /// The result of a tool call that tells the model why it failed.
