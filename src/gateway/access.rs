@@ -8,6 +8,7 @@ use subtle::ConstantTimeEq;
 
 use super::failure::Failure;
 use crate::config::gateway::Token;
+use crate::net::is_loopback;
 
 pub(super) const TOKEN_HEADER: &str = "x-redan-token";
 
@@ -36,9 +37,4 @@ pub(super) fn admit(headers: &HeaderMap, token: Option<&Token>) -> Result<(), Fa
             "without `gateway.token`, only localhost and loopback addresses are served",
         )),
     }
-}
-
-pub(super) fn is_loopback(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
-    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
 }

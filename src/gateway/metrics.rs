@@ -50,7 +50,7 @@ impl Metrics {
         for finding in &verdict.findings {
             let layer = ("layer", finding.layer.clone());
             if finding.error {
-                self.layer_errors.get_or_create(&[layer.clone()]).inc();
+                self.layer_errors.get_or_create(std::array::from_ref(&layer)).inc();
             }
             let (action, enforced) = (finding.action.as_str().into(), finding.enforced.to_string());
             let labels = [layer, ("rule", finding.rule.clone()), ("action", action), ("enforced", enforced)];

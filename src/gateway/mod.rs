@@ -62,7 +62,7 @@ struct Shared {
     memory: Arc<Memory>,
     metrics: Metrics,
     recorder: Recorder,
-    /// Keys the hash that stands for a client's credential.
+    /// Keys the hash that stands for a client's credential. It is the same on every replica.
     seed: u64,
 }
 
@@ -83,10 +83,10 @@ impl Gateway {
         let shared = Shared {
             current: ArcSwap::from_pointee(current),
             pages: OnceLock::new(),
-            memory: Arc::default(),
+            memory: Arc::new(Memory::new(home.cluster.clone())),
             metrics: Metrics::new(),
             recorder: Recorder::start(),
-            seed: rand::random(),
+            seed: xxhash_rust::xxh3::xxh3_64(&home.secret()?),
         };
         Ok(Self { address: listener.local_addr()?, listener, overrides, shared: Arc::new(shared), watch })
     }

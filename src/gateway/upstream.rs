@@ -17,11 +17,12 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rustls::crypto::CryptoProvider;
 use url::Url;
 
-use super::access::{TOKEN_HEADER, is_loopback};
+use super::access::TOKEN_HEADER;
 use super::dispatch::CLIENT_HEADER;
 use super::failure::Failure;
 use crate::config::gateway::{Gateway as Settings, Listen, Origin};
 use crate::input::BadInput;
+use crate::net::is_loopback;
 use crate::wire::Format;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);

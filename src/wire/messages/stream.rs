@@ -65,11 +65,7 @@ impl Events for Stream {
                     }
                 }
             }
-            "content_block_stop" => {
-                if !self.stop(index, exchange, out)? {
-                    return Ok(());
-                }
-            }
+            "content_block_stop" if !self.stop(index, exchange, out)? => return Ok(()),
             kind @ ("message_delta" | "message_stop" | "error") => {
                 self.close(false, exchange, out)?;
                 self.ended = true;

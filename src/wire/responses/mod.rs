@@ -4,8 +4,6 @@
 
 mod stream;
 
-use std::sync::{Arc, Weak};
-
 use serde_json::{Value, json};
 pub(super) use stream::Stream;
 
@@ -83,7 +81,7 @@ fn recall(request: Json, memory: &Memory, transcript: &mut Transcript, edits: &m
         transcript.calls.extend(turn.calls.clone());
     }
     let owed = history.last().map(|turn| turn.owed.join(",")).unwrap_or_default();
-    let previous = Some(history.last().map_or_else(Weak::new, Arc::downgrade));
+    let previous = Some(history.last().map_or(previous, |turn| turn.id.clone()));
     (Turn { conversation, previous, ..Turn::default() }, owed)
 }
 
