@@ -189,5 +189,5 @@ pub async fn until<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     };
-    tokio::time::timeout(Duration::from_secs(90), found).await.expect("it never happened")
+    tokio::time::timeout(Duration::from_secs(60), found).await.expect("it never happened")
 }
