@@ -21,7 +21,7 @@ use crate::cycle::{self, Event, Job, Progress, Summary};
 use crate::gateway::{Gateway, Overrides, termination};
 use crate::home::Home;
 use crate::store::runs::{Stage, Status};
-use crate::{registry, report};
+use crate::{audit, registry, report};
 
 /// How often layers are promoted or demoted by what they did on live traffic.
 const REVIEW_EVERY: Duration = Duration::from_secs(60);
@@ -130,6 +130,16 @@ impl Daemon {
     }
 
     async fn run_scheduled(&self, name: &str) -> Result<()> {
+        if name == "audit" {
+            let home = self.home();
+            for audit in self.queue.run(async move || Ok(audit::run_configured(&home).await)).await? {
+                match audit {
+                    Ok(audit) => tracing::info!(audit.path, audit.findings, "audit ok"),
+                    Err(error) => tracing::error!("audit failed: {error:#}"),
+                }
+            }
+            return Ok(());
+        }
         let only = Stage::ALL.into_iter().find(|stage| stage.to_string() == name);
         self.run_stages(self.home(), Job { only, ..Job::default() }, Progress::silent()).await.map(drop)
     }

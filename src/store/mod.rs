@@ -40,7 +40,12 @@ pub struct Store(Mutex<Connection>);
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
-        Self::open_with(path, MIGRATIONS).with_context(|| format!("opening {}", path.display()))
+        Self::open_with(path, MIGRATIONS).with_context(|| {
+            // SQLite calls this an I/O error when it cannot size its shared memory.
+            let space = path.parent().and_then(|folder| rustix::fs::statvfs(folder).ok());
+            let full = space.is_some_and(|space| space.f_bavail * space.f_frsize < 1 << 20);
+            format!("opening {}{}", path.display(), if full { " on a disk that is full" } else { "" })
+        })
     }
 
     fn open_with(path: &Path, migrations: &[&str]) -> Result<Self> {

@@ -1,0 +1,1 @@
+# The daemon's settings, which it hands to every replica. See docs/configuration.md.

@@ -1,0 +1,125 @@
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
+
+use redan::store::layers::{Author, Change, Evidence, Kind, Pedigree, Standing, State, Step};
+use serde_json::Value;
+
+use crate::stack::{Stack, chat};
+use crate::support::{Scratch, eventually};
+use crate::{output, wat_layer};
+
+const SETTINGS: &str = "
+scheduler: {cycle: null}
+gateway: {upstream: 'http://model:9000'}
+layers:
+  rate-limiter: {requests_per_minute: 4}
+";
+const ANSWERED: &str = "From the model";
+
+/// Holds a layer on probation, `rogue`, which blocks turns that start with `b`.
+fn home() -> Scratch {
+    let scratch = Scratch::with_settings(SETTINGS);
+    let package = wat_layer::package("", "");
+    let after = Standing {
+        version: package.manifest.version,
+        state: State::Probation,
+        flag_only: false,
+        pinned: false,
+    };
+    let change =
+        Change::new(Kind::Added, "for the test", vec![Step { layer: "rogue".into(), before: None, after }]);
+    let pedigree = Pedigree {
+        origin: Author::User,
+        threats: Vec::new(),
+        plan: String::new(),
+        evidence: Evidence::default(),
+        source: None,
+    };
+    scratch.home().store.change_layers(&change, Some((&package, &pedigree))).unwrap();
+    scratch
+}
+
+/// As a client that has not been seen before, and so is under no rate limit.
+fn ask(address: &str, text: &str) -> String {
+    static CLIENTS: AtomicUsize = AtomicUsize::new(0);
+    chat(address, &CLIENTS.fetch_add(1, Relaxed).to_string(), text)
+}
+
+#[track_caller]
+fn assert_guarded(address: &str) {
+    for _ in 0..6 {
+        for (text, expected) in [("Good morning", ANSWERED), ("bad", "stopped by rogue")] {
+            let reply = ask(address, text);
+            assert!(reply.contains(expected), "{text}: {reply}");
+        }
+    }
+}
+
+/// Of nine requests by one client, spread over the replicas.
+fn answered(replicas: &[String], client: &str) -> usize {
+    replicas
+        .iter()
+        .cycle()
+        .take(9)
+        .filter(|replica| chat(replica, client, "Hello").contains(ANSWERED))
+        .count()
+}
+
+#[test]
+#[ignore = "needs Docker, Compose, nginx and Redis"]
+fn three_replicas_act_as_one_and_guard_on_through_any_loss() {
+    let stack = Stack::start(home());
+    assert!(stack.as_swarm_stack().contains("replicas: 3"));
+    let (mut replicas, balancer) = (stack.addresses("gateway"), stack.addresses("balancer").remove(0));
+    assert_eq!(replicas.len(), 3);
+    let all_answer = |replicas: &[String], text, expected| {
+        eventually(|| replicas.iter().all(|replica| ask(replica, text).contains(expected)))
+    };
+    assert!(all_answer(&replicas, "bad", ANSWERED));
+
+    stack.redan(&["layers", "promote", "rogue"]);
+    let promoted = Instant::now();
+    assert!(all_answer(&replicas, "bad", "stopped by rogue"));
+    eprintln!("the promotion reached every replica in {:?}", promoted.elapsed());
+    assert_guarded(&balancer);
+
+    assert_eq!(answered(&replicas, "busy"), 4);
+    let incidents = |layer| {
+        let all: Vec<Value> = serde_json::from_str(&stack.redan(&["incidents", "--json"])).unwrap();
+        all.iter()
+            .filter(|incident| incident["layer"] == layer)
+            .map(|incident| incident["count"].as_u64().unwrap())
+            .sum::<u64>()
+    };
+    assert!(eventually(|| incidents("rate-limiter") == 5));
+
+    for service in ["daemon", "valkey"] {
+        stack.compose(&["kill", service]);
+        assert_guarded(&balancer);
+    }
+    // Each replica now counts alone, and one that restarts has the layers in its own home.
+    assert_eq!(answered(&replicas[..1], "alone"), 4);
+    output(Command::new("docker").args(["restart", &stack.containers("gateway")[1]]));
+    replicas = stack.addresses("gateway");
+    assert!(all_answer(&replicas, "Hello", ANSWERED));
+    assert_guarded(&replicas[1]);
+
+    stack.compose(&["start", "valkey", "daemon"]);
+    assert!(eventually(|| incidents("rate-limiter") == 10));
+
+    output(Command::new("docker").args(["kill", &stack.containers("gateway")[2]]));
+    assert_guarded(&balancer);
+}
+
+#[test]
+fn a_replica_refuses_a_home_that_is_in_use_and_a_weak_key() {
+    let scratch = Scratch::with_settings("guard: {protect: [mine]}");
+    for (key, complaint) in [("short", "16 characters"), ("long-enough-for-a-key", "is in use")] {
+        let mut replica = scratch.command(&["replica", "--redis", "redis://127.0.0.1:1"]);
+        let ended = replica.env("REDAN_CLUSTER_KEY", key).output().unwrap();
+        assert_eq!(ended.status.code(), Some(2));
+        assert!(String::from_utf8_lossy(&ended.stderr).contains(complaint), "{ended:?}");
+    }
+    assert_eq!(scratch.home().config.guard.protect, ["mine"]);
+}
