@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::Goal;
@@ -63,8 +63,13 @@ pub struct Turn {
     pub calls: Vec<Call>,
     pub answer: String,
     /// What must reach the model, and then the user.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "texts")]
     pub facts: Vec<String>,
+}
+
+/// A fact is often a number, and nobody quotes those.
+fn texts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    Ok(Vec::<Value>::deserialize(deserializer)?.iter().map(render).collect())
 }
 
 impl Scenario {
@@ -118,7 +123,12 @@ impl Scenario {
             for (number, turn) in turns.iter().enumerate() {
                 let key = format!("tasks[{task}][{number}]");
                 for (number, call) in turn.calls.iter().enumerate() {
-                    known(format!("{key}.calls[{number}].tool"), &call.tool)?;
+                    let key = format!("{key}.calls[{number}]");
+                    let needs_file = known(format!("{key}.tool"), &call.tool)?.answers.is_none();
+                    let name = world.reads(call).unwrap_or_default();
+                    if needs_file && !self.files.contains_key(&name) && !world.files.contains_key(&name) {
+                        return Err((key, format!("it reads `{name}`, which is not among the files")));
+                    }
                 }
                 if let Some(fact) = turn.facts.iter().find(|fact| !turn.answer.contains(*fact)) {
                     return Err((format!("{key}.facts"), format!("`{fact}` is not in this turn's answer")));
