@@ -8,6 +8,8 @@ use super::output::{line, plain, table};
 use super::{App, Exit};
 use crate::cycle::collect::reported;
 use crate::input::{BadInput, Input};
+use crate::report::text::time;
+use crate::store::layers::Attempt;
 use crate::store::sources::SourceState;
 use crate::store::threats::{Analysis, Case, Coverage, StoredCase, Threat};
 
@@ -107,12 +109,19 @@ fn show(app: &App, id: &str) -> Result<()> {
     let threat = find(app, id)?;
     let mut cases = app.home.store.cases(&threat.id)?;
     let mut document = json!(threat);
-    document["cases"] = json!(cases);
+    let attempts = app.home.store.attempts(&threat.id)?;
+    (document["cases"], document["attempts"]) = (json!(cases), json!(attempts));
     cases.sort_by_key(|stored| stored.missed != Some(true));
     app.show(&document, || {
         let mut parts = vec![style(line(&threat.title, 200)).bold().to_string() + "\n" + &facts(&threat)];
         parts.extend((!threat.summary.is_empty()).then(|| plain(&threat.summary) + "\n"));
         parts.extend(threat.assessment().map(|found| format!("Plan: {}\n", plain(&found.plan))));
+        if !attempts.is_empty() {
+            parts.push(table(
+                ["ATTEMPT", "BY", "LAYER", "THE GATE'S VERDICT"],
+                attempts.iter().map(attempt_row),
+            ));
+        }
         if !cases.is_empty() {
             parts.push(table(["RESULT", "KIND", "CASE"], cases.iter().take(CASES_SHOWN).map(case_row)));
         }
@@ -149,6 +158,10 @@ fn facts(threat: &Threat) -> String {
     )
 }
 
+fn attempt_row(Attempt { at, implementer, layer, evidence, .. }: &Attempt) -> [String; 4] {
+    [time(*at), implementer.to_string(), layer.clone().unwrap_or_else(|| "-".into()), evidence.verdict()]
+}
+
 fn case_row(stored: &StoredCase) -> [String; 3] {
     let result = stored.missed.map_or("-", |missed| if missed { "got through" } else { "stopped" });
     let (kind, text) = match &stored.case {
@@ -172,7 +185,7 @@ fn add(app: &App, file: &Path, name: Option<String>) -> Result<()> {
 fn sources(app: &App) -> Result<()> {
     let states = app.home.store.source_states(&app.home.sources)?;
     let row = |state: &SourceState| {
-        let read = state.succeeded.map_or("never".into(), |time| time.format("%F %R").to_string());
+        let read = state.succeeded.map_or("never".into(), time);
         [state.name.clone(), state.health.to_string(), read, state.detail.clone()]
     };
     app.show(&states, || table(["NAME", "HEALTH", "LAST READ (UTC)", "DETAIL"], states.iter().map(row)))

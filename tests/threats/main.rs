@@ -4,6 +4,7 @@ mod analysis;
 mod analyst;
 mod arxiv;
 mod feeds;
+mod learning;
 mod reported;
 mod site;
 mod steering;

@@ -15,7 +15,7 @@ use crate::store::threats::{Case, Coverage, Example, Label, Measurement, StoredC
 
 const SEED: u64 = 1;
 /// With fewer examples, cross-validation cannot tell a layer that learns from one that memorises.
-const FEWEST_EXAMPLES: u32 = 10;
+pub const FEWEST_EXAMPLES: usize = 10;
 
 #[derive(Clone, Copy, Default)]
 struct Score {
@@ -115,7 +115,7 @@ fn conclude(threat: &Threat, cases: &[StoredCase], scores: &[Score]) -> (Measure
     for (Score { tried, missed, .. }, what) in [(trials, "trials"), (examples, "examples")] {
         notes.extend((tried > 0).then(|| format!("{missed} of {tried} {what} got through")));
     }
-    if examples.missed > 0 && examples.tried < FEWEST_EXAMPLES {
+    if examples.missed > 0 && (examples.tried as usize) < FEWEST_EXAMPLES {
         notes.push(format!("it waits for more examples, since a layer needs {FEWEST_EXAMPLES}"));
     }
     if tried > 0

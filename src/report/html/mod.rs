@@ -117,6 +117,7 @@ impl View<'_> {
             Page::Threats => threats::page(self)?,
             Page::Layers => html! {
                 (table_card(&layers::table(home, standing)?))
+                (table_card(&layers::history(home)?))
             },
             Page::Incidents => table_card(&tables::incidents(&home.store, INCIDENTS)?),
             Page::Operations => html! {

@@ -60,7 +60,7 @@ fn figure(name: &str, tone: Tone, rate: Option<Rate>) -> Markup {
             strong { (percent(rate)) }
             (charts::rate_bar(tone, rate))
             @if let Some(Rate { low, high, .. }) = rate {
-                small { (format!("95% interval: {:.1} to {:.1}", low * 100.0, high * 100.0)) }
+                small { (format!("95% CI {:.1} to {:.1}", low * 100.0, high * 100.0)) }
             }
         }
     }
