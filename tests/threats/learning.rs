@@ -39,7 +39,7 @@ fn a_blog_post_becomes_a_layer_that_only_flags() {
     assert_eq!(action(), "allow");
 
     let cycle = home.json(&["cycle"]);
-    assert_says(&cycle["stages"][2]["summary"], "accepted: 1");
+    assert_says(&cycle["stages"][2], "accepted: 1");
     let threat = shown(&home, "Lantern");
     assert_eq!(threat["cases"].as_array().unwrap().len(), 24);
     assert_eq!(threat["coverage"], "covered");
