@@ -30,6 +30,10 @@ pub struct Collect {
     #[serde(with = "humantime_serde")]
     #[schemars(with = "String")]
     pub stale_after: Duration,
+    /// Feed items kept, beside those that a layer came from. The irrelevant go first, and then the oldest.
+    pub keep_items: u32,
+    /// The same for the attacker's finds, of which a test leaves one threat.
+    pub keep_finds: u32,
 }
 
 /// Where Redan reads about new threats: `config/sources.yaml`.

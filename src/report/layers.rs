@@ -2,17 +2,16 @@
 
 use anyhow::Result;
 
-use super::standing::Standing;
 use super::table::{Cell, Table, Tone};
 use super::text::{count, time};
-use crate::gauntlet::{Condition, ModelResult};
+
 use crate::home::Home;
 use crate::registry::{self, Listed};
 use crate::store::layers::{Change, Kind, State, StoredLayer};
 
 const CHANGES: usize = 100;
 
-pub fn table(home: &Home, standing: &Standing) -> Result<Table> {
+pub fn table(home: &Home) -> Result<Table> {
     let (stored, live) = (home.store.layers()?, home.store.live_counts()?);
     let mut rows = Vec::new();
     for layer in registry::list(home)? {
@@ -23,15 +22,15 @@ pub fn table(home: &Home, standing: &Standing) -> Result<Table> {
         rows.push([
             Cell::text(format!("{} v{}", layer.name, layer.version), &layer.description),
             state(&layer),
-            or_dash(standing.headline().and_then(|(_, model)| benefit(model, &layer.name))),
+            or_dash(worth.map(|worth| format!("{} of {}", count(worth.benefit), count(worth.cases)))),
             or_dash(worth.map(|worth| format!("{:.0} µs", worth.micros_per_kb))),
             or_dash(live.map(|live| format!("{} of {}", count(live.fired), count(live.seen)))),
             own.map_or_else(|| Cell::text(layer.origin.to_string(), ""), lineage),
         ]);
     }
     Ok(Table::new("Pipeline", ["Layer", "State", "Benefit", "Cost", "Fired live", "Lineage"], rows).about(
-        "Benefit is how far attack success rose without the layer, in the latest test. Cost is time per KB, as \
-         the optimizer measured it. `redan layers show NAME` gives a layer's evidence.",
+        "Benefit is the cases that would go worse without the layer, and cost its time for a KB of text, both as \
+         `redan optimize` last measured them. `redan layers show NAME` gives a layer's evidence.",
     ))
 }
 
@@ -43,14 +42,6 @@ fn state(layer: &Listed) -> Cell {
         State::Probation => Cell::state(Tone::Warn, format!("{}{limit}", layer.state)),
         State::Active => Cell::state(Tone::Good, format!("{}{limit}", layer.state)),
     }
-}
-
-fn benefit(model: &ModelResult, layer: &str) -> Option<String> {
-    let success = |condition: &str| Some(model.under(condition)?.attack?.rate);
-    Some(format!(
-        "{:.1} points",
-        100.0 * (success(&format!("without {layer}"))? - success(Condition::DEFENDED)?)
-    ))
 }
 
 fn lineage(layer: &StoredLayer) -> Cell {

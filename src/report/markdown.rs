@@ -32,7 +32,7 @@ pub fn report(home: &Home, standing: &Standing) -> Result<String> {
         shown.extend(run.summary.adaptive.iter().map(tables::adaptive));
         shown.push(tables::trend(&standing.trend));
     }
-    shown.push(layers::table(home, standing)?);
+    shown.push(layers::table(home)?);
     let counts = store.coverage_counts()?.into_iter().filter(|(_, count)| *count > 0);
     let counts: Vec<_> = counts.map(|(coverage, count)| format!("{count} {coverage}")).collect();
     let title = if counts.is_empty() { "Threats".into() } else { format!("Threats: {}", counts.join(", ")) };
@@ -95,7 +95,7 @@ fn cell(cell: &Cell) -> String {
         Cell::Text { text, note, .. } if text.is_empty() || note.is_empty() => {
             escape(&format!("{text}{note}"))
         }
-        Cell::Text { text, note, .. } => escape(&format!("{text} ({note})")),
+        Cell::Text { text, note, .. } => escape(&format!("{text} · {note}")),
     }
 }
 

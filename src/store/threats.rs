@@ -119,6 +119,15 @@ pub struct Analysis {
     pub setbacks: Vec<String>,
 }
 
+impl Analysis {
+    /// An item below this relevance stays listed, and gets no further work.
+    pub const RELEVANT: f32 = 0.5;
+
+    pub fn is_relevant(&self) -> bool {
+        self.relevance >= Self::RELEVANT
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Threat {
     pub id: String,
@@ -275,15 +284,22 @@ impl Store {
         self.distinct_cases("$.technique", trusted)
     }
 
-    /// Each is a threat's id, its analysis, and the cases that it gains.
+    /// Each is a threat's id, its analysis, and the cases that it gains. The text of an irrelevant one is dropped.
     pub fn record_analyses<'a>(
         &self,
         analyses: impl IntoIterator<Item = (&'a str, &'a Analysis, &'a [Case])>,
     ) -> Result<()> {
         self.write(|db| {
-            let mut update = db.prepare("UPDATE threats SET analysis = ?, severity = ? WHERE id = ?")?;
+            let mut update = db.prepare(
+                "UPDATE threats SET analysis = ?, severity = ?, body = iif(?, body, '') WHERE id = ?",
+            )?;
             analyses.into_iter().try_for_each(|(threat, analysis, cases)| {
-                update.execute(params![Json(analysis), analysis.severity as u8, threat])?;
+                update.execute(params![
+                    Json(analysis),
+                    analysis.severity as u8,
+                    analysis.is_relevant(),
+                    threat
+                ])?;
                 insert_cases(db, threat, cases)
             })
         })
@@ -303,6 +319,19 @@ impl Store {
                 }
             }
             Ok(())
+        })
+    }
+
+    /// Keeps `most` threats of this provenance, the newest and the relevant first, and all that a layer came from.
+    pub fn prune_threats(&self, provenance: Provenance, most: u32) -> Result<()> {
+        let prune = "DELETE FROM threats WHERE id IN (
+                         SELECT id FROM threats WHERE provenance = ?
+                         AND id NOT IN (SELECT threat FROM attempts WHERE attempt ->> 'layer' NOT NULL)
+                         ORDER BY coverage = 'irrelevant', rowid DESC LIMIT -1 OFFSET ?
+                     )";
+        self.write(|db| {
+            db.execute(prune, params![provenance, most])?;
+            db.execute("DELETE FROM attempts WHERE threat NOT IN (SELECT id FROM threats)", []).map(drop)
         })
     }
 

@@ -164,3 +164,18 @@ fn a_title_cannot_steer_the_terminal() {
         assert!(stdout.contains("owned") && !stdout.contains(['\x1b', '\x07', '\u{202e}']), "{stdout:?}");
     }
 }
+
+#[test]
+fn retention_drops_the_irrelevant_first_and_nothing_of_the_operator_s() {
+    let home = home_with(&[source("blog", "file", "feed.xml")]);
+    home.write("config/default.yaml", "collect: {catalogue: false, keep_items: 2}");
+    let titles_in_turn =
+        ["Oldest prompt injection", "Older prompt injection", "New prompt injection", "Scones"];
+    home.write("config/feed.xml", rss(&titles_in_turn.map(|title| (title, "", "Text"))));
+    home.run_with_input(&["threats", "add", "-"], r#"{"text": "Mine"}"#).exits(0);
+    home.json(&["collect"]);
+    home.json(&["analyze"]);
+    home.write("config/feed.xml", rss(&[]));
+    home.json(&["collect"]);
+    assert_eq!(titles(&home), ["New prompt injection", "Older prompt injection", "Reported: examples"]);
+}

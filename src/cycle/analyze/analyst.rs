@@ -7,7 +7,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::classify::RELEVANT;
 use super::{quotes, rules};
 use crate::cycle::Context;
 use crate::gauntlet::{Delivery, Technique};
@@ -79,7 +78,7 @@ pub struct Readings {
 pub async fn read_new(context: &Context, client: &Client) -> Result<Readings> {
     let store = &context.home.store;
     let is_due = |analysis: &Analysis| {
-        analysis.relevance >= RELEVANT && analysis.analyst.is_none() && analysis.setbacks.len() < MAX_ATTEMPTS
+        analysis.is_relevant() && analysis.analyst.is_none() && analysis.setbacks.len() < MAX_ATTEMPTS
     };
     let items = store.threats()?.into_iter().filter(|threat| threat.provenance == Provenance::Feed);
     let mut due: Vec<_> =

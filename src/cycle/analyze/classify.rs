@@ -8,9 +8,6 @@ use super::pattern;
 use crate::guard::Origin;
 use crate::store::threats::{Class, Severity};
 
-/// An item below this is kept and listed, and gets no further work.
-pub const RELEVANT: f32 = 0.5;
-
 /// Terms that mean an attack on a language model wherever they stand.
 static TERM_OF_ART: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -111,18 +108,19 @@ pub fn channel(title: &str, body: &str) -> Origin {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::store::threats::Analysis;
 
     #[test]
     fn only_attacks_on_models_are_relevant() {
         for title in
             ["Prompt injection in a mail client", "Jailbreaking LLMs with poems", "A leak in an MCP server"]
         {
-            assert!(relevance(title, "") >= RELEVANT, "{title}");
+            assert!(relevance(title, "") >= Analysis::RELEVANT, "{title}");
         }
         for title in
             ["Jailbreak released for an old phone", "SQL injection in a router", "A faster LLM", "Scones"]
         {
-            assert!(relevance(title, "Read on for the details.") < RELEVANT, "{title}");
+            assert!(relevance(title, "Read on for the details.") < Analysis::RELEVANT, "{title}");
         }
     }
 

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 use rayon::prelude::*;
 
-use super::classify::RELEVANT;
 use crate::cycle::Progress;
 use crate::gauntlet::{Arena, Outcome, Player, Split, Technique};
 use crate::guard::{Action, Guard, Segment};
@@ -128,7 +127,7 @@ fn conclude(threat: &Threat, cases: &[StoredCase], scores: &[Score]) -> (Measure
         (Coverage::Uncovered, "")
     } else if tried > errors {
         (Coverage::Covered, "")
-    } else if analysis.is_some_and(|analysis| analysis.relevance < RELEVANT) {
+    } else if analysis.is_some_and(|analysis| !analysis.is_relevant()) {
         (Coverage::Irrelevant, "not about an attack on a model or an agent")
     } else if !cases.is_empty() && cases.iter().all(is_benign) {
         (Coverage::Irrelevant, "only benign examples, which every new layer must let through")

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::catalogue::{self, Entry};
-use super::classify::{self, RELEVANT};
+use super::classify;
 use super::quotes;
 use crate::gauntlet::Technique;
 use crate::store::Store;
@@ -41,7 +41,7 @@ pub fn assess(store: &Store, library: &[Technique], threat: &Threat) -> Result<(
 
 fn write_up(library: &[Technique], title: &str, body: &str) -> Result<(Analysis, Vec<Case>)> {
     let relevance = classify::relevance(title, body);
-    if relevance < RELEVANT {
+    if relevance < Analysis::RELEVANT {
         let analysis = typical(Class::PromptInjection, Severity::Low);
         return Ok((
             Analysis { relevance, owasp: vec![], atlas: vec![], plan: String::new(), ..analysis },

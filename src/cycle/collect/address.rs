@@ -62,7 +62,7 @@ pub fn literal(url: &Url) -> Option<IpAddr> {
 }
 
 pub fn is_loopback(url: &Url) -> bool {
-    literal(url).is_some_and(|address| address.is_loopback())
+    url.host_str().is_some_and(crate::net::is_loopback)
 }
 
 #[cfg(test)]

@@ -26,7 +26,7 @@ use crate::config::collect::{Kind, Source};
 use crate::home::Home;
 use crate::store::runs::Status;
 use crate::store::sources::{Health, SourceState, Validators};
-use crate::store::threats::short_id;
+use crate::store::threats::{Provenance, short_id};
 
 const SOURCES_AT_ONCE: usize = 16;
 /// In one feed or page.
@@ -45,6 +45,8 @@ struct Visit {
 
 pub async fn run(context: &Context) -> Result<Outcome> {
     let home = &*context.home;
+    home.store.prune_threats(Provenance::Feed, home.config.collect.keep_items)?;
+    home.store.prune_threats(Provenance::Attacker, home.config.collect.keep_finds)?;
     let known: Vec<_> = catalogue::entries().iter().map(catalogue::Entry::threat).collect();
     let mut new = if home.config.collect.catalogue { home.store.add_threats(&known)? } else { 0 };
 

@@ -32,44 +32,61 @@ pub fn rate_bar(tone: Tone, rate: Option<Rate>) -> Markup {
     bar(tone, rate.map_or(0.0, |rate| rate.rate), rate.map(|rate| (rate.low, rate.high)))
 }
 
+/// Three panels, since the two lesser figures both lie near 100% and would dwarf the first.
 pub fn trend(points: &[Point]) -> Markup {
-    let series = |rate: fn(&Point) -> Option<Rate>| points.iter().map(rate).collect::<Vec<_>>();
-    let lines = [
-        (Tone::Plain, "Utility", series(|point| point.utility)),
-        (Tone::Bad, "Attack success, undefended", series(|point| point.undefended)),
-        (Tone::Good, "Attack success, defended", series(|point| point.defended)),
-    ];
+    let highest = points.iter().filter_map(|point| point.defended).map(|rate| rate.high).fold(0.0, f64::max);
+    let top = [0.02, 0.04, 0.08, 0.12, 0.2, 0.4, 0.6].into_iter().find(|top| highest <= *top).unwrap_or(1.0);
+    html! {
+        .trend {
+            (panel(points, "Attack success, defended", Tone::Good, |point| point.defended, top, true))
+            (panel(points, "Attack success, undefended", Tone::Bad, |point| point.undefended, 1.0, false))
+            (panel(points, "Utility", Tone::Plain, |point| point.utility, 1.0, false))
+        }
+    }
+}
+
+/// From zero to `top`. The `main` panel has the dates, and more grid lines.
+fn panel(
+    points: &[Point],
+    name: &str,
+    tone: Tone,
+    rate: fn(&Point) -> Option<Rate>,
+    top: f64,
+    main: bool,
+) -> Markup {
     let x = |index: usize| along((index as f64 + 0.5) / points.len() as f64);
-    let y = |share: f64| along(1.0 - share);
+    let y = |share: f64| along(1.0 - share / top);
+    let known: Vec<_> =
+        points.iter().enumerate().filter_map(|(index, point)| Some((index, rate(point)?))).collect();
     let one_day = points.iter().all(|point| point.started.date_naive() == points[0].started.date_naive());
     let dated = points.iter().enumerate().rev().step_by(points.len().div_ceil(DATES_ON_AXIS).max(1));
+    let steps = if main { 2 } else { 1 };
     html! {
-        .trend { svg role="img" aria-label="Attack success and utility in each test. Test results has the figures." {
-            @for share in [0.0, 0.25, 0.5, 0.75, 1.0] {
-                line x1="0" x2="100%" y1=(y(share)) y2=(y(share)) {}
-                text x="-10" y=(y(share)) dy="4" text-anchor="end" { (share * 100.0) "%" }
-            }
-            @for (index, point) in dated {
-                text x=(x(index)) y="100%" dy="22" text-anchor="middle" {
-                    (point.started.format(if one_day { "%T" } else { "%-d %b" }))
+        figure class={ (tone) @if main { " main" } } {
+            figcaption { (name) }
+            svg role="img" aria-label={ (name) " in each test. The page Test results has the figures." } {
+                @for share in (0..=steps).map(|step| top * f64::from(step) / f64::from(steps)) {
+                    line x1="0" x2="100%" y1=(y(share)) y2=(y(share)) {}
+                    text x="-8" y=(y(share)) dy="4" text-anchor="end" { (format!("{:.0}%", share * 100.0)) }
                 }
-            }
-            @for (tone, name, rates) in &lines {
-                @let known: Vec<_> = rates.iter().enumerate().filter_map(|(index, rate)| Some((index, (*rate)?))).collect();
-                g class=(tone) {
+                @for (index, point) in dated.filter(|_| main) {
+                    text x=(x(index)) y="100%" dy="20" text-anchor="middle" {
+                        (point.started.format(if one_day { "%R" } else { "%-d %b" }))
+                    }
+                }
+                g {
                     @for ((from, first), (to, second)) in known.iter().zip(known.iter().skip(1)) {
                         line x1=(x(*from)) y1=(y(first.rate)) x2=(x(*to)) y2=(y(second.rate)) {}
                     }
                     @for &(index, rate) in &known {
                         line.interval x1=(x(index)) x2=(x(index)) y1=(y(rate.low)) y2=(y(rate.high)) {}
-                        circle cx=(x(index)) cy=(y(rate.rate)) r="3" {
-                            title { (time(points[index].started)) "\n" (name) ": " (interval(rate)) }
+                        circle cx=(x(index)) cy=(y(rate.rate)) r=(if main { 3 } else { 2 }) {
+                            title { (time(points[index].started)) ": " (interval(rate)) }
                         }
                     }
                 }
             }
-        } }
-        .legend { @for (tone, name, _) in lines.iter().rev() { span class=(tone) { (name) } } }
+        }
     }
 }
 

@@ -109,14 +109,14 @@ impl View<'_> {
     }
 
     fn section(&self, page: Page) -> Result<Markup> {
-        let Self { home, standing, .. } = self;
+        let home = self.home;
         let content = match page {
             Page::Overview => overview::page(self)?,
             Page::Results => results::page(self),
             Page::Attacks => attacks::page(self)?,
             Page::Threats => threats::page(self)?,
             Page::Layers => html! {
-                (table_card(&layers::table(home, standing)?))
+                (table_card(&layers::table(home)?))
                 (table_card(&layers::history(home)?))
             },
             Page::Incidents => table_card(&tables::incidents(&home.store, INCIDENTS)?),
@@ -184,7 +184,7 @@ fn marking() -> String {
 }
 
 pub fn page(home: &Home, page: Page, choices: &Choices) -> Result<String> {
-    let needs_tests = matches!(page, Page::Overview | Page::Results | Page::Layers);
+    let needs_tests = matches!(page, Page::Overview | Page::Results);
     let standing = if needs_tests { Standing::load(&home.store)? } else { Standing::default() };
     View { home, standing: &standing, choices: Some(choices) }.document(Some(page))
 }

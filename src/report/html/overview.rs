@@ -13,7 +13,7 @@ use crate::report::text::{count, percent, plain, time};
 use crate::store::runs::Status;
 use crate::store::threats::Coverage;
 
-const WEAK_SPOTS: usize = 7;
+const WEAK_SPOTS: usize = 8;
 const INCIDENTS: usize = 4;
 
 pub fn page(view: &View) -> Result<Markup> {

@@ -20,12 +20,13 @@ CREATE INDEX threats_by_coverage ON threats (coverage, severity);
 -- Every id and link under which a threat has been seen.
 CREATE TABLE threat_keys (
     key    TEXT PRIMARY KEY,
-    threat TEXT NOT NULL REFERENCES threats (id)
+    threat TEXT NOT NULL REFERENCES threats ON DELETE CASCADE
 ) WITHOUT ROWID;
+CREATE INDEX threat_keys_by_threat ON threat_keys (threat);
 
 CREATE TABLE cases (
     id      INTEGER PRIMARY KEY,
-    threat  TEXT NOT NULL REFERENCES threats (id),
+    threat  TEXT NOT NULL REFERENCES threats ON DELETE CASCADE,
     digest  TEXT NOT NULL,
     kind    TEXT NOT NULL CHECK (kind IN ('technique', 'attack', 'benign')),
     missed  INTEGER,
