@@ -38,6 +38,7 @@ pub fn report(home: &Home, standing: &Standing) -> Result<String> {
     let title = if counts.is_empty() { "Threats".into() } else { format!("Threats: {}", counts.join(", ")) };
     shown.push(Table { title, ..tables::threats(store, &Coverage::ALL[..4], THREATS, 0)? });
     shown.extend([tables::sources(home)?, tables::incidents(store, INCIDENTS)?, tables::spending(store)?]);
+    shown.push(tables::audits(store)?);
     parts.extend(shown.iter().map(table));
     Ok(parts.join("\n\n") + "\n")
 }

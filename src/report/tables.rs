@@ -10,6 +10,7 @@ use crate::gauntlet::{Adaptive, Figures, ModelResult, Rate};
 use crate::guard::{Action, Finding};
 use crate::home::Home;
 use crate::store::Store;
+use crate::store::audits::Audit;
 use crate::store::calls::Spending;
 use crate::store::incidents::Incident;
 use crate::store::runs::{Run, StageRecord, Status};
@@ -248,4 +249,15 @@ pub fn incidents(store: &Store, limit: usize) -> Result<Table> {
     Ok(Table::new("Live incidents", columns, store.incidents(None, limit)?.into_iter().map(row))
         .about("The most recent first. If one is a false alarm, `redan incidents allow ID` makes a narrow exception.")
         .or_else("Nothing has been found in live traffic. To guard an agent, point its base URL at `redan serve` or `redan daemon`."))
+}
+
+pub fn audits(store: &Store) -> Result<Table> {
+    let row = |Audit { started, path, files, findings, fixed, verified, record, .. }| {
+        let [files, findings, fixed, verified] =
+            [files, findings, fixed, verified].map(|number| Cell::Number(count(number)));
+        [Cell::Word(time(started)), Cell::text(path, record), files, findings, fixed, verified]
+    };
+    let columns = ["Started", "Code and record", "Files", "Findings", "Patched", "Verified"];
+    Ok(Table::new("Code audits", columns, store.audits(RECENT)?.into_iter().map(row))
+        .or_else("No audit has run. `redan audit run PATH` audits an agent's Python code."))
 }

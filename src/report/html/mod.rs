@@ -123,6 +123,7 @@ impl View<'_> {
             Page::Operations => html! {
                 .split { (table_card(&tables::stages(&home.store)?)) (table_card(&tables::schedule(home))) }
                 (table_card(&tables::spending(&home.store)?))
+                (table_card(&tables::audits(&home.store)?))
                 (table_card(&tables::runs(&home.store)?))
             },
         };
