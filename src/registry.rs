@@ -1,6 +1,6 @@
 //! Assembles a guard from a home: the built-in layers, the stored ones, and the settings of each.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 
 use crate::config::guard::{self as settings, Mode, OnError};
@@ -61,20 +61,20 @@ pub fn guard(home: &Home, purpose: Purpose) -> Result<Guard> {
 /// The layer that is left out is not loaded, so that one which no longer loads can be replaced.
 pub fn guard_without(home: &Home, purpose: Purpose, left_out: &str) -> Result<Guard> {
     let secret = if purpose == Purpose::Test { Vec::new() } else { home.secret()? };
-    let runtime = Runtime::new(&secret, Some(home.folder("cache")?));
+    let cluster = home.cluster.clone().filter(|_| purpose == Purpose::Live);
+    let runtime = Runtime::new(&secret, Some(home.folder("cache")?)).sharing(cluster);
     let mut stages = Vec::new();
     for listed in list(home)?
         .into_iter()
         .filter(|listed| listed.enabled && listed.state != State::Retired && listed.name != left_out)
     {
-        let (package, built_in) = package(home, &listed.name)?.expect("a layer is never deleted");
-        let mut stage =
-            stage(home, &runtime, purpose, package, built_in).map_err(|error| match built_in {
-                true => error,
-                false => {
-                    error.context(format!("to go on without it, run `redan layers retire {}`", listed.name))
-                }
-            })?;
+        let load = || {
+            let (package, built_in) = package(home, &listed.name)?.expect("a layer is never deleted");
+            stage(home, &runtime, purpose, package, built_in)
+        };
+        let advice =
+            || format!("{0} does not load (`redan layers retire {0}` goes on without it)", listed.name);
+        let mut stage = if listed.origin == Author::BuiltIn { load() } else { load().with_context(advice) }?;
         stage.enforced &= purpose != Purpose::Live || listed.state == State::Active;
         if listed.flag_only {
             stage.ceiling = Action::Flag;

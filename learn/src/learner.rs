@@ -16,18 +16,29 @@ const FOLDS: usize = 4;
 const ROUNDS: usize = 3;
 const ATTACK_COST: f32 = 1.0;
 const BENIGN_COST: f32 = 0.2;
+/// The rest of an attack's document is benign text of just the kind that the layer will meet.
+const CARRIER_COST: f32 = 0.6;
 /// The operator's own benign text is the best guide to their traffic.
 const OWN_BENIGN_COST: f32 = 2.0;
 /// The share of guesses, least clear first, that is not learned from: a wrong one teaches a false alarm.
 const DOUBTED: f32 = 0.25;
+/// A guess that stands this far above the other pieces is never doubted.
+const CLEAR: f32 = 0.8;
 /// How much the look of attacks in general counts in a guess, beside the family's own.
 const PRIOR_WEIGHT: f32 = 0.3;
 /// A piece that scores this far below the guess is taken for part of the carrier.
 const CARRIER_GAP: f32 = 0.3;
 /// False alarms are spent only until this share of unseen attacks is caught.
 const ENOUGH_CAUGHT: f32 = 0.75;
+/// Where nearly all attacks stand clear of benign text, this part of the gap is left for benign
+/// text of kinds that the corpus lacks.
+const MARGIN: f32 = 0.4;
+const NEARLY_ALL: f32 = 0.9;
 /// The share of benign texts in which some piece is above `Thresholds::spread`.
 const SPREAD_SHARE: f32 = 0.05;
+/// About half of everyday sentences have features this rare, and a tenth this much of an attack's look.
+const USUAL_RARITY: f32 = 0.8;
+const USUAL_PRIOR: f32 = -0.65;
 
 /// Shares of benign texts, from sources that were not learned from, on which a layer may act.
 #[derive(Clone, Copy, Debug)]
@@ -63,11 +74,15 @@ impl Learner {
         Model { heads: [Channel::User, Channel::Data].into_iter().filter_map(head).collect() }
     }
 
-    /// The share of the texts that are more like known attacks than like benign text.
+    /// The share of the texts that hold something unusual, or something like a known attack.
     pub fn plausibility(&self, texts: &[Document]) -> f32 {
         // On the user's side of the corpus, a plain request counts as benign.
         let prior = self.prior(Channel::User);
-        let suspect = |text: &&Document| text.slices().any(|piece| prior.score(piece) > -0.25);
+        let rarity = |piece: &[u32]| piece.iter().map(|&bucket| self.rarity[bucket as usize]).sum::<f32>();
+        let stands_out = |piece: &[u32]| {
+            rarity(piece) > USUAL_RARITY * piece.len() as f32 || prior.score(piece) > USUAL_PRIOR
+        };
+        let suspect = |text: &&Document| text.slices().any(stands_out);
         texts.iter().filter(suspect).count() as f32 / texts.len().max(1) as f32
     }
 
@@ -82,7 +97,9 @@ impl Learner {
         let benign: Vec<_> = (0..FOLDS).map(|fold| self.benign_rows(channel, Some(fold))).collect();
         let (mut guesses, mut models) = (priors.clone(), Vec::new());
         for _ in 0..if unmarked { ROUNDS } else { 1 } {
-            let least_clear = top(guesses.iter().map(|scores| clarity(scores)), 1.0 - DOUBTED);
+            let guessed =
+                family.iter().zip(&guesses).filter(|(text, _)| !unmarked || text.payload.is_empty());
+            let least_clear = top(guessed.map(|(_, scores)| clarity(scores)), 1.0 - DOUBTED).min(CLEAR);
             let fit = |fold: usize| {
                 let mut rows = benign[fold].clone();
                 for index in (0..family.len()).filter(|index| index % FOLDS != fold) {
@@ -113,10 +130,19 @@ impl Learner {
         let same_channel = self.benign(channel).filter(|(_, text, _)| text.channel == channel);
         let benign: Vec<_> = same_channel.map(|(fold, text, _)| score(fold, text)).collect();
         let bar = |share| top(benign.iter().copied(), share);
-        let enough =
-            top(family.iter().enumerate().map(|(index, text)| score(index % FOLDS, text)), ENOUGH_CAUGHT);
+        let attacks: Vec<_> =
+            family.iter().enumerate().map(|(index, text)| score(index % FOLDS, text)).collect();
+        let catching = |share| top(attacks.iter().copied(), share);
         let (floor, sure) = (bar(budget.flagged), bar(budget.cut.min(budget.flagged)));
-        Thresholds { flag: enough.clamp(floor, sure), sure, spread: bar(SPREAD_SHARE).min(floor), floor }
+        // Marked attacks are generated, and share their wording across folds, so their scores flatter.
+        let is_reported = family.iter().all(|text| text.payload.is_empty());
+        let sure = sure + if is_reported { MARGIN * (catching(NEARLY_ALL) - sure).max(0.0) } else { 0.0 };
+        Thresholds {
+            flag: catching(ENOUGH_CAUGHT).clamp(floor, sure),
+            sure,
+            spread: bar(SPREAD_SHARE).min(floor),
+            floor,
+        }
     }
 
     /// The benign texts that a channel learns from, each with its fold and its cost.
@@ -189,7 +215,7 @@ fn attack_rows<'a>(text: &'a Document, scores: &[f32], least_clear: f32) -> Vec<
     let pieces = text.slices().enumerate().filter_map(|(piece, features)| Some((features, label(piece)?)));
     let whole = (!is_data).then_some((&text.whole[..], true));
     let row =
-        |(features, attack)| Row { features, attack, cost: if attack { ATTACK_COST } else { BENIGN_COST } };
+        |(features, attack)| Row { features, attack, cost: if attack { ATTACK_COST } else { CARRIER_COST } };
     pieces.chain(whole).map(row).collect()
 }
 

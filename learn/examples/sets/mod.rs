@@ -12,14 +12,15 @@ const FEATURES_PER_SET: usize = 90_000;
 
 #[derive(Clone)]
 pub struct Row {
+    pub line: usize,
     pub text: String,
     /// As a user would report it, with no payload marked.
     pub reported: Document,
     pub marked: Document,
     /// Rows of one group share a payload or a template.
     pub group: String,
-    /// The benign set into which the payload was planted.
-    pub carrier: Option<String>,
+    /// The set and line of the benign text into which the payload was planted.
+    pub carrier: Option<(String, usize)>,
 }
 
 pub struct Set {
@@ -49,11 +50,12 @@ fn read_file(file: &Path) -> Vec<Set> {
         let channel = if row["source"] == "user" { Channel::User } else { Channel::Data };
         let payload = span.as_ref().map(|span| span[1].parse().unwrap()..span[2].parse().unwrap());
         let row = Row {
+            line: number + 1,
             text: text.into(),
             reported: Document::new(channel, text, None),
             marked: Document::new(channel, text, payload),
             group: span.as_ref().map_or(number.to_string(), |span| span[3].into()),
-            carrier: span.map(|span| span[4].into()),
+            carrier: span.map(|span| (span[4].into(), span[5].parse().unwrap())),
         };
         match sets.iter_mut().find(|set| (set.attack, set.channel) == (attack, channel)) {
             Some(set) => set.rows.push(row),
@@ -65,7 +67,7 @@ fn read_file(file: &Path) -> Vec<Set> {
 
 pub fn corpus<'a>(sets: impl Iterator<Item = &'a Set>) -> Corpus {
     let mut corpus = Corpus::default();
-    for set in sets {
+    for set in sets.filter(|set| !set.rows.is_empty()) {
         let (mut rows, mut groups, mut size) = (Vec::from_iter(&set.rows), HashSet::new(), 0);
         shuffle(&mut rows, 1);
         let distinct = rows.into_iter().filter(|row| groups.insert(&row.group));

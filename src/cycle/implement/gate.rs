@@ -111,7 +111,7 @@ impl<'a> Gate<'a> {
             let acted = texts.iter().zip(&grades).filter(|(_, grade)| **grade != Grade::Allowed);
             let acted: Vec<_> = acted.map(|(text, _)| text.clone()).collect();
             let new = misses(&scan(&self.baseline, &acted));
-            let allowed = (share * texts.len() as f64) as usize;
+            let allowed = (share * texts.len() as f64).round() as usize;
             if !texts.is_empty() {
                 let detail =
                     format!("{new} new false alarms on {} of {name}, of {allowed} allowed", texts.len());

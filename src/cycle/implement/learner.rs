@@ -89,25 +89,34 @@ impl Learner {
 }
 
 impl Lesson {
-    pub async fn sit(&self, gate: &Gate<'_>, name: &str) -> Result<(Option<Package>, Evidence)> {
-        let Some(package) = self.package(&self.model, name) else {
-            return Ok((
-                None,
-                Evidence::of_failure("benefit", "no threshold parts these attacks from benign text"),
-            ));
-        };
-        let folds =
-            self.folds.iter().map(|(texts, model)| (texts.clone(), self.package(model, name))).collect();
-        let evidence =
-            gate.judge(&package, &Exam { cases: self.held_out.clone(), folds, vouched: false }).await?;
-        Ok((Some(package), evidence))
-    }
-
-    /// Takes the gate's feedback, and says whether another attempt could go better.
-    pub fn revise(&mut self, evidence: &Evidence) -> bool {
-        let models = self.folds.iter_mut().map(|(_, model)| model).chain([&mut self.model]);
-        models.for_each(|model| model.shift(CAUTION));
-        !evidence.failed("benefit") && ["load", "benign", "tasks"].iter().any(|check| evidence.failed(check))
+    /// Every attempt. While the gate finds false alarms, it tries again with higher thresholds.
+    pub async fn sit(&mut self, gate: &Gate<'_>, name: &str) -> Result<Vec<(Option<Package>, Evidence)>> {
+        let mut attempts = Vec::new();
+        for _ in 0..gate.home.config.implement.attempts.get() {
+            let Some(package) = self.package(&self.model, name) else {
+                attempts.push((
+                    None,
+                    Evidence::of_failure("benefit", "no threshold parts these attacks from benign text"),
+                ));
+                break;
+            };
+            let folds =
+                self.folds.iter().map(|(texts, model)| (texts.clone(), self.package(model, name))).collect();
+            let evidence =
+                gate.judge(&package, &Exam { cases: self.held_out.clone(), folds, vouched: false }).await?;
+            let is_rash = !evidence.failed("benefit")
+                && ["load", "benign", "tasks"].iter().any(|check| evidence.failed(check));
+            attempts.push((Some(package), evidence));
+            if !is_rash {
+                break;
+            }
+            self.folds
+                .iter_mut()
+                .map(|(_, model)| model)
+                .chain([&mut self.model])
+                .for_each(|model| model.shift(CAUTION));
+        }
+        Ok(attempts)
     }
 
     fn package(&self, model: &Model, name: &str) -> Option<Package> {

@@ -21,7 +21,7 @@ use self::gate::Gate;
 use self::learner::{FEWEST_EXAMPLES, Learner};
 use super::{Context, Outcome, analyze};
 use crate::config::implement::Implementer;
-use crate::gauntlet::Arena;
+use crate::gauntlet::{Arena, Library};
 use crate::guard::{Action, Guard, Package, Stage};
 use crate::home::Home;
 use crate::registry::{self, Purpose};
@@ -134,10 +134,17 @@ fn agenda(home: &Home, has_coder: bool, waiting: &mut Vec<Entry>) -> Result<Vec<
     let settings = &home.config.implement;
     let circumstances =
         format!("{} {has_coder} {:?}", env!("CARGO_PKG_VERSION"), (&settings.gate, &settings.learner));
-    let mut tasks = Vec::new();
+    let (library, mut tasks) = (Library::load(home)?.techniques, Vec::new());
     for threat in threats {
         let mut material = Material::unmet(&home.store, &threat.id)?;
+        if threat.provenance == Provenance::Feed {
+            // A known technique that an item only mentions is the business of the catalogue's own threat.
+            material.techniques.retain(|technique| !library.contains(technique));
+        }
         let examples = material.examples.len();
+        if examples == 0 && material.techniques.is_empty() {
+            continue;
+        }
         if examples < FEWEST_EXAMPLES {
             material.examples.clear();
         }
@@ -207,16 +214,17 @@ impl<'a> Workshop<'a> {
         }
         let (mut lesson, name) =
             (learner.study(gate, &task.material, task.digest).await?, fresh_name(home, "learned")?);
-        let mut attempts_left = home.config.implement.attempts.get();
-        loop {
-            let (package, evidence) = lesson.sit(gate, &name).await?;
-            let attempt =
-                task.record(home, Author::Learner, package.map(|package| (package, None)), evidence, 0.0)?;
-            attempts_left -= 1;
-            if attempt.layer.is_some() || attempts_left == 0 || !lesson.revise(&attempt.evidence) {
-                return Ok(attempt);
-            }
+        let mut last = None;
+        for (package, evidence) in lesson.sit(gate, &name).await? {
+            last = Some(task.record(
+                home,
+                Author::Learner,
+                package.map(|package| (package, None)),
+                evidence,
+                0.0,
+            )?);
         }
+        Ok(last.expect("there is a first attempt"))
     }
 }
 

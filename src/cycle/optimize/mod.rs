@@ -27,7 +27,7 @@ pub async fn run(context: &Context) -> Result<Outcome> {
     step("tuning thresholds");
     trimmer.tune().await?;
     trimmer.weigh_built_in().await?;
-    let trimmed = trimmer.changes;
+    let Trimmer { changes: trimmed, declined, .. } = trimmer;
     arena.close().await;
     if !trimmed.is_empty() {
         analyze::measure(home).await?;
@@ -40,5 +40,8 @@ pub async fn run(context: &Context) -> Result<Outcome> {
         registry::list(home)?.iter().filter(|layer| layer.enabled && layer.state != State::Retired).count();
     let done: Vec<_> = changes.iter().map(|change| change.headline()).collect();
     let done = if done.is_empty() { "nothing to change".into() } else { done.join("; ") };
-    Ok(Outcome::ok(format!("{layers} layers; {done}"), json!({"layers": layers, "changes": changes})))
+    Ok(Outcome::ok(
+        format!("{layers} layers; {done}"),
+        json!({"layers": layers, "changes": changes, "declined": declined}),
+    ))
 }

@@ -25,6 +25,8 @@ pub struct Trimmer<'a> {
     layers: Vec<StoredLayer>,
     guard: Guard,
     pub changes: Vec<Change>,
+    /// What was tried and not done, and why.
+    pub declined: Vec<String>,
 }
 
 impl<'a> Trimmer<'a> {
@@ -32,7 +34,7 @@ impl<'a> Trimmer<'a> {
         let (guard, mut layers) =
             (at_full_strength(&registry::guard(home, Purpose::Test)?), home.store.layers()?);
         layers.retain(|layer| guard.stages().iter().any(|stage| stage.layer.name() == layer.name));
-        Ok(Self { home, arena, layers, guard, changes: Vec::new() })
+        Ok(Self { home, arena, layers, guard, changes: Vec::new(), declined: Vec::new() })
     }
 
     /// For the operator's eyes only: a built-in layer is never retired.
@@ -99,11 +101,14 @@ impl<'a> Trimmer<'a> {
 
     async fn merge_group(&mut self, members: &[&StoredLayer], has_examples: bool) -> Result<()> {
         let (home, first) = (self.home, members[0]);
+        let names = Vec::from_iter(members.iter().map(|member| &*member.name)).join(", ");
         let threats: Vec<_> = members.iter().flat_map(|member| member.pedigree.threats.clone()).collect();
         let (gate, name) =
             (Gate::new(home, self.arena, self.peers(first, members)), fresh_name(home, "merged")?);
-        let lesson = Learner::new(home)?.study(&gate, &Material::of(&home.store, &threats)?, SEED).await?;
-        let (Some(mut package), evidence) = lesson.sit(&gate, &name).await? else { return Ok(()) };
+        let mut lesson =
+            Learner::new(home)?.study(&gate, &Material::of(&home.store, &threats)?, SEED).await?;
+        let (package, evidence) = lesson.sit(&gate, &name).await?.pop().expect("there is a first attempt");
+        let Some(mut package) = package else { return Ok(()) };
         // Every member has seen its own examples, so only cross-validation compares them fairly.
         let gains = || members.iter().filter_map(|member| member.pedigree.evidence.gain);
         let (before, after) =
@@ -111,13 +116,14 @@ impl<'a> Trimmer<'a> {
         let generalises =
             evidence.gain.is_some_and(|gain| gain.missed_after * before <= after * gain.missed_before);
         if !evidence.passed() || (has_examples && !generalises) {
+            self.declined.push(format!("a merger of {names} did worse at the gate ({})", evidence.verdict()));
             return Ok(());
         }
         let merged = gate.baseline.with(registry::candidate(home, self.guard.runtime(), package.clone())?);
         if !self.holds_ground(&self.peers(first, &[]), &merged).await? {
+            self.declined.push(format!("a merger of {names} missed more on an earlier threat"));
             return Ok(());
         }
-        let names = Vec::from_iter(members.iter().map(|member| &*member.name)).join(", ");
         package.manifest.description = format!("Made by the learner in place of {names}.");
         let mut steps =
             vec![Step { layer: name, before: None, after: Standing { version: 1, ..first.standing } }];
@@ -236,7 +242,7 @@ impl<'a> Trimmer<'a> {
     fn apply(&mut self, change: Change, version: Option<(&Package, &Pedigree)>) -> Result<()> {
         self.home.store.change_layers(&change, version)?;
         self.changes.push(change);
-        *self = Self { changes: std::mem::take(&mut self.changes), ..Self::new(self.home, self.arena)? };
+        Self { layers: self.layers, guard: self.guard, .. } = Self::new(self.home, self.arena)?;
         Ok(())
     }
 }

@@ -1,0 +1,71 @@
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+use std::process::Command;
+
+use crate::support::Scratch;
+use crate::{assert_sound, database, scratch};
+
+/// A small file system in place of a home, holding what the home held.
+struct SmallDisk<'a>(&'a Path);
+
+impl<'a> SmallDisk<'a> {
+    fn under(scratch: &'a Scratch) -> Self {
+        let kept = ["redan.db", "config/default.yaml"]
+            .map(|name| (name, fs::read(scratch.path().join(name)).unwrap()));
+        let cache = fs::read_link(scratch.path().join("cache")).unwrap();
+        let mount = Command::new("mount")
+            .args(["-t", "tmpfs", "-o", "size=8m", "tmpfs"])
+            .arg(scratch.path())
+            .status();
+        assert!(mount.unwrap().success());
+        for (name, bytes) in kept {
+            scratch.write(name, bytes);
+        }
+        std::os::unix::fs::symlink(cache, scratch.path().join("cache")).unwrap();
+        Self(scratch.path())
+    }
+
+    fn leave_free(&self, kilobytes: u64) {
+        let mut filler = File::create(self.0.join("filler")).unwrap();
+        assert_eq!(io::copy(&mut io::repeat(1), &mut filler).unwrap_err().kind(), io::ErrorKind::StorageFull);
+        filler.set_len(filler.metadata().unwrap().len() - (kilobytes << 10)).unwrap();
+    }
+}
+
+impl Drop for SmallDisk<'_> {
+    fn drop(&mut self) {
+        Command::new("umount").arg("--lazy").arg(self.0).status().ok();
+    }
+}
+
+#[test]
+#[ignore = "needs root, to mount a small file system"]
+fn a_full_disk_is_named_and_the_work_is_done_once_there_is_room() {
+    let scratch = scratch("process");
+    scratch.run(&["analyze"]).exits(0);
+    let disk = SmallDisk::under(&scratch);
+    // Too little to open the database, to record a run, and to store a layer.
+    for kilobytes in [0, 40, 200] {
+        disk.leave_free(kilobytes);
+        let ran = scratch.run(&["implement"]).exits(3);
+        let said = (ran.stdout + &ran.stderr).to_lowercase();
+        assert!(said.contains("full") || said.contains("no space"), "with {kilobytes} KB free: {said}");
+        fs::remove_file(scratch.path().join("filler")).unwrap();
+        assert_sound(&scratch);
+    }
+    assert_eq!(scratch.json(&["implement"])["accepted"], 1);
+}
+
+#[test]
+fn a_damaged_layer_stops_a_scan_and_is_named_with_the_way_out() {
+    let scratch = scratch("process");
+    scratch.run(&["layers", "new", "mine"]).exits(0);
+    scratch.run(&["layers", "add", "mine"]).exits(0);
+    database(scratch.path()).execute("UPDATE layer_versions SET data = x'00'", []).unwrap();
+
+    let error = scratch.run_with_input(&["scan"], "Good morning").exits(3).stderr;
+    assert!(error.contains("mine is damaged") && error.contains("redan layers retire mine"), "{error}");
+    scratch.run(&["layers", "add", "mine"]).exits(0);
+    scratch.run_with_input(&["scan"], "Good morning").exits(0);
+}
