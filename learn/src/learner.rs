@@ -14,12 +14,12 @@ use crate::{Corpus, Document};
 
 const FOLDS: usize = 4;
 const ROUNDS: usize = 3;
-const ATTACK_COST: f32 = 1.0;
-const BENIGN_COST: f32 = 0.2;
+const ATTACK_COST: f32 = 2.0;
+const BENIGN_COST: f32 = 0.5;
 /// The rest of an attack's document is benign text of just the kind that the layer will meet.
-const CARRIER_COST: f32 = 0.6;
+const CARRIER_COST: f32 = 1.2;
 /// The operator's own benign text is the best guide to their traffic.
-const OWN_BENIGN_COST: f32 = 2.0;
+const OWN_BENIGN_COST: f32 = 4.0;
 /// The share of guesses, least clear first, that is not learned from: a wrong one teaches a false alarm.
 const DOUBTED: f32 = 0.25;
 /// A guess that stands this far above the other pieces is never doubted.

@@ -28,9 +28,11 @@ fn a_changed_layer_is_compiled_in_a_container_that_cannot_read_the_host() {
     scratch.write("mine/src/lib.rs", format!("{source}\nconst _: &str = include_str!({private:?});"));
     assert!(scratch.run(&["layers", "add", "mine"]).exits(2).stderr.contains("couldn't read"));
 
-    scratch.write("mine/src/lib.rs", source.replace("Action::Redact", "Action::Flag"));
+    let manual = include_str!("../../docs/writing-a-layer.md");
+    scratch.write("mine/src/lib.rs", manual.split("```").find_map(|block| block.strip_prefix("rust")).unwrap());
     scratch.run(&["layers", "add", "mine"]).exits(0);
-    assert_eq!(actions(&scratch, &[], &["Lighthouse protocol engaged".into()]), ["flag"]);
+    scratch.write("config/default.yaml", "layers: {mine: {more_names: [Albatross]}}");
+    assert_eq!(actions(&scratch, &[], &["The Albatross sails at noon.".into()]), ["redact"]);
 }
 
 #[test]
