@@ -127,6 +127,8 @@ async fn the_coder_is_told_why_it_failed_and_then_passes_the_gate() {
     }
     let mut tools: Vec<_> =
         requests[0]["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect();
+    // The CLI lists a placeholder, which is no tool.
+    tools.retain(|tool| !tool.ends_with("Placeholder"));
     tools.sort_unstable();
     assert_eq!(tools, ["Edit", "Glob", "Grep", "Read", "Write"]);
     assert!(!layer.to_string().contains(KEY));

@@ -29,7 +29,8 @@ fn a_changed_layer_is_compiled_in_a_container_that_cannot_read_the_host() {
     assert!(scratch.run(&["layers", "add", "mine"]).exits(2).stderr.contains("couldn't read"));
 
     let manual = include_str!("../../docs/writing-a-layer.md");
-    scratch.write("mine/src/lib.rs", manual.split("```").find_map(|block| block.strip_prefix("rust")).unwrap());
+    scratch
+        .write("mine/src/lib.rs", manual.split("```").find_map(|block| block.strip_prefix("rust")).unwrap());
     scratch.run(&["layers", "add", "mine"]).exits(0);
     scratch.write("config/default.yaml", "layers: {mine: {more_names: [Albatross]}}");
     assert_eq!(actions(&scratch, &[], &["The Albatross sails at noon.".into()]), ["redact"]);
