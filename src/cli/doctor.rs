@@ -1,8 +1,9 @@
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
 
 use super::output::table;
 use super::{App, Exit};
+use crate::cycle::implement::coder_lacks;
 use crate::gauntlet::Library;
 use crate::home::Home;
 use crate::model::{Models, Role};
@@ -41,6 +42,7 @@ pub async fn run(app: &App) -> Result<Exit> {
         Check::needed("database", home.store.check().map(|()| "sound".into())),
         Check::needed("layers", layers(home)),
         Check::optional("docker", docker(home).await),
+        Check::optional("coder", coder(home)),
     ];
     checks.extend(models(home).await?);
     let rows = checks.iter().map(|check| [check.name.into(), check.result.into(), check.detail.clone()]);
@@ -63,6 +65,12 @@ async fn docker(home: &Home) -> Result<String> {
     connected
         .map(|_| "the engine answers".into())
         .map_err(|error| anyhow!("victims run as child processes: {error}"))
+}
+
+fn coder(home: &Home) -> Result<String> {
+    let lacks = coder_lacks(home);
+    ensure!(lacks.is_empty(), "the learner works alone: {}", lacks.join("; "));
+    Ok("ready, for when `implement.implementers` names it".into())
 }
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]

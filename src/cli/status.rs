@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::output::{line, table};
 use super::{App, Exit, stages};
+use crate::config::implement::Implementer;
 use crate::cycle;
 use crate::daemon::Client;
 use crate::gauntlet::history::{LastTest, last_test};
@@ -26,6 +27,8 @@ struct State {
     coverage: BTreeMap<String, usize>,
     sources: BTreeMap<String, Health>,
     layers: Vec<Listed>,
+    /// What the coder is missing; `None` when it is not among the implementers.
+    coder_lacks: Option<Vec<String>>,
     last_test: Option<LastTest>,
     stages: Vec<StageRecord>,
     /// When a daemon would next run each job.
@@ -39,7 +42,7 @@ struct Daemon {
 
 pub async fn run(app: &App) -> Result<Exit> {
     let (home, store) = (&app.home, &app.home.store);
-    let jobs = home.config.scheduler.jobs();
+    let (jobs, implementers) = (home.config.scheduler.jobs(), &home.config.implement.implementers);
     let without_detail = |record| StageRecord { detail: serde_json::json!({}), ..record };
     let state = State {
         home: home.path().into(),
@@ -57,6 +60,7 @@ pub async fn run(app: &App) -> Result<Exit> {
             .map(|source| (source.name, source.health))
             .collect(),
         layers: registry::list(home)?,
+        coder_lacks: implementers.contains(&Implementer::Coder).then(|| cycle::implement::coder_lacks(home)),
         last_test: last_test(store)?,
         stages: store.latest_stages()?.into_iter().map(without_detail).collect(),
         schedule: jobs.filter_map(|(job, schedule)| Some((job, schedule.next_after(Utc::now())?))).collect(),
@@ -75,6 +79,7 @@ fn describe(state: &State) -> String {
         ("Daemon", describe_daemon(state)),
         ("Threats", tally(state.threats, &state.coverage)),
         ("Sources", tally(state.sources.len(), &health)),
+        ("Coder", describe_coder(state.coder_lacks.as_deref())),
         ("Last test", state.last_test.as_ref().map_or("none yet; run `redan cycle`".into(), describe_test)),
     ];
     let layers = state.layers.iter().map(|layer| {
@@ -106,6 +111,14 @@ fn describe_daemon(state: &State) -> String {
     }
     let next = state.schedule.iter().map(|(job, next)| format!("; next {job} at {}", time(*next)));
     format!("running{}", next.collect::<String>())
+}
+
+fn describe_coder(lacks: Option<&[String]>) -> String {
+    match lacks {
+        None => "off; the learner builds layers".into(),
+        Some([]) => "ready".into(),
+        Some(lacks) => format!("cannot run: {}", lacks.join("; ")),
+    }
 }
 
 fn describe_test(test: &LastTest) -> String {

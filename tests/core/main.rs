@@ -1,5 +1,6 @@
 //! The guard's host, the settings, the command line and the daemon.
 
+mod architecture;
 mod containment;
 mod daemon;
 mod dist;
