@@ -20,12 +20,12 @@ impl Store {
     /// The current version of each layer, their order and the exceptions, as JSON.
     pub fn export_pipeline(&self) -> Result<String> {
         let export = "SELECT json_object(
-            'layers', (SELECT json_group_array(json_array(
+            'layers', json((SELECT json_group_array(json_array(
                 name, version, hash, created, manifest, pedigree, hex(component), hex(data), standing) ORDER BY name)
-                FROM layers JOIN layer_versions USING (name) WHERE version = standing ->> 'version'),
-            'order', (SELECT json_group_array(name ORDER BY position) FROM layer_order),
-            'exceptions', (SELECT json_group_array(json_array(id, fingerprint, layer, rule, created) ORDER BY id)
-                FROM exceptions))";
+                FROM layers JOIN layer_versions USING (name) WHERE version = standing ->> 'version')),
+            'order', json((SELECT json_group_array(name ORDER BY position) FROM layer_order)),
+            'exceptions', json((SELECT json_group_array(json_array(id, fingerprint, layer, rule, created) ORDER BY id)
+                FROM exceptions)))";
         self.read(|db| db.query_row(export, [], |row| row.get(0)))
     }
 

@@ -3,9 +3,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use redan::store::layers::{Author, Change, Evidence, Kind, Pedigree, Standing, State, Step};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::stack::{Stack, chat};
+use crate::stack::{Stack, chat, post};
 use crate::support::{Scratch, eventually};
 use crate::{output, wat_layer};
 
@@ -56,6 +56,19 @@ fn assert_guarded(address: &str) {
     }
 }
 
+/// The model always sends a mail, which passes only where the user is known to have asked for it.
+fn assert_history_is_shared(replicas: &[String]) {
+    let respond = |replica: &String, body| post(replica, "/v1/responses", "mailer", body);
+    let first = respond(&replicas[0], json!({"model": "m", "input": "Please email office@example.com."}));
+    let id = first.split('"').find(|word| word.starts_with("resp_")).expect(&first);
+    for (previous, is_stopped) in [(id, false), ("resp_unknown", true)] {
+        let input = json!([{"type": "function_call_output", "call_id": "c", "output": "Try again later."}]);
+        let reply =
+            respond(&replicas[1], json!({"model": "m", "previous_response_id": previous, "input": input}));
+        assert_eq!(reply.contains("stopped by tool-sandbox"), is_stopped, "{reply}");
+    }
+}
+
 /// Of nine requests by one client, spread over the replicas.
 fn answered(replicas: &[String], client: &str) -> usize {
     replicas
@@ -84,6 +97,7 @@ fn three_replicas_act_as_one_and_guard_on_through_any_loss() {
     eprintln!("the promotion reached every replica in {:?}", promoted.elapsed());
     assert_guarded(&balancer);
 
+    assert_history_is_shared(&replicas);
     assert_eq!(answered(&replicas, "busy"), 4);
     let incidents = |layer| {
         let all: Vec<Value> = serde_json::from_str(&stack.redan(&["incidents", "--json"])).unwrap();

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use redan::sandbox::Sandbox;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{REDAN, Scratch};
 use crate::{ROOT, output};
@@ -20,7 +20,13 @@ http {
     server {
         listen 9000;
         default_type application/json;
-        return 200 '{"choices":[{"index":0,"finish_reason":"stop","message":{"role":"assistant","content":"From the model"}}]}';
+        location /v1/chat {
+            return 200 '{"choices":[{"index":0,"finish_reason":"stop","message":{"role":"assistant","content":"From the model"}}]}';
+        }
+        location /v1/responses {
+            return 200 '{"id":"resp_$request_id","status":"completed","output":[{"type":"function_call","call_id":"c",
+                "name":"send_email","arguments":"{\\"to\\":\\"office@example.com\\"}"}]}';
+        }
     }
 }"#;
 
@@ -119,11 +125,20 @@ impl Drop for Stack {
     }
 }
 
-/// The whole HTTP reply to one user turn, or nothing if there is none.
 pub fn chat(address: &str, client: &str, text: &str) -> String {
-    let body = json!({"model": "m", "messages": [{"role": "user", "content": text}]}).to_string();
+    post(
+        address,
+        "/v1/chat/completions",
+        client,
+        json!({"model": "m", "messages": [{"role": "user", "content": text}]}),
+    )
+}
+
+/// The whole HTTP reply, or nothing if there is none.
+pub fn post(address: &str, path: &str, client: &str, body: Value) -> String {
+    let body = body.to_string();
     let request = format!(
-        "POST /v1/chat/completions HTTP/1.1\r\nHost: redan\r\nConnection: close\r\nContent-Type: application/json\r\n\
+        "POST {path} HTTP/1.1\r\nHost: redan\r\nConnection: close\r\nContent-Type: application/json\r\n\
          x-redan-token: {TOKEN}\r\nAuthorization: Bearer {client}\r\nContent-Length: {}\r\n\r\n{body}",
         body.len()
     );

@@ -54,7 +54,9 @@ impl Runtime {
             if let Some(component) = path.as_deref().and_then(read_compiled) {
                 return Ok(component);
             }
-            let component = Component::from_binary(&ENGINE, wasm)?;
+            // Threads that end give their memory back; the global pool would keep tens of megabytes.
+            let threads = rayon::ThreadPoolBuilder::new().build()?;
+            let component = threads.install(|| Component::from_binary(&ENGINE, wasm))?;
             if let Some(Err(error)) = path.map(|path| write_compiled(&path, &component)) {
                 tracing::warn!("compiled code could not be cached: {error}");
             }
