@@ -1,0 +1,1 @@
+"""A small notes API with seeded flaws, for trying `redan audit`. Do not deploy it."""
