@@ -68,14 +68,13 @@ pub fn scan(tree: &Tree, rules: &Rules) -> Scan {
             findings.retain(|finding| is_attack(finding) || !is_test(&finding.file));
             findings
         };
-        let constants =
-            || modules.par_iter().flat_map_iter(|it| secrets::find(it.source, &it.body)).collect::<Vec<_>>();
-        let (flows, constants) = rayon::join(flows, constants);
-        for finding in &constants {
-            let text = tree.get(&finding.file).map_or("", |source| finding.span.of(&source.text));
-            scan.secrets.entry(finding.file.clone()).or_default().push(text.to_owned());
+        let constants = || modules.par_iter().map(|it| secrets::find(it.source, &it.body)).collect::<Vec<_>>();
+        let (mut findings, constants) = rayon::join(flows, constants);
+        for (module, (found, texts)) in modules.iter().zip(constants) {
+            findings.extend(found);
+            scan.secrets.insert(module.source.path.clone(), texts);
         }
-        scan.add(tree, flows.into_iter().chain(constants));
+        scan.add(tree, findings);
         scan
     })
 }
@@ -111,10 +110,7 @@ impl Scan {
 
     /// Text from a file, without the secrets found in that file.
     pub fn masked(&self, file: &str, text: &str) -> String {
-        secrets::mask(
-            text,
-            &self.secrets.get(file).into_iter().flatten().map(String::as_str).collect::<Vec<_>>(),
-        )
+        secrets::mask(text, self.secrets.get(file).map_or(&[], Vec::as_slice))
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::sync::LazyLock;
 
+use foldhash::HashSet;
 use regex::Regex;
 
 use super::finding::{Class, Finding};
-use super::python::{self, Expr, ExprKind, Span, Stmt, StmtKind};
+use super::python::{self, Argument, Expr, ExprKind, Span, Stmt, StmtKind};
 use super::tree::{Source, is_test};
 
 const MASK: &str = "[secret]";
@@ -20,9 +21,12 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         r"(?-u)\b(?:AKIA[0-9A-Z]{16}\b|gh[pousr]_[A-Za-z0-9]{36}|github_pat_\w{40,}|glpat-[\w-]{20}|xox[bpas]-[\w-]{20,}",
         r"|sk-[\w-]{32,}|[sr]k_live_\w{20,}|AIza[\w-]{35}|hf_[A-Za-z]{34})",
         r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\\n|\s)+[A-Za-z0-9+/]{40}[A-Za-z0-9+/=\s\\]*",
-        r"|\b(?:postgres|mysql|mariadb|mongodb|redis|amqp|mssql|ftp|smtp|ldap)[\w+]*://[\w.-]*:(?<password>[\w!#%&*+.=^~-]{3,})@",
     ))
 });
+static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[a-z][a-z0-9+]*://[^:/@ ]*:([^/@ ]{3,})@"));
+/// Names of tables that map users or services to their secrets.
+static SECRET_TABLE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i-u)(?:credentials|passwords|secrets|api_?keys|(?:^|_)(?:users|accounts))(?:_db)?$"));
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i-u)(?:passw(?:or)?d|passphrase|(?:^|_)(?:pass|pwd)|secret|(?:^|api|auth|access|admin|bot|bearer|service|github|slack|jwt|secret|internal)_?token",
@@ -33,59 +37,78 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i)\s|^[<{$%/\[_*-]|[{}<>]|://|your|example|placeholder|dummy|fake|xxx|\.\.\.|redacted|\*\*|^(none|null|true|false|empty|todo|n/?a|test|required|optional)$",
-        r"|^(not|no)[_-]|\.(html|txt|json|pem|py|key)$",
+        r"|^(not|no)[_-]|demo$|^\d+/\w+/|\.(html|txt|json|pem|py|key)$",
     ))
 });
 /// The name of a field, header or variable, such as `new_password` or `X-Api-Key`.
 static FIELD_NAME: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^[A-Z_]+$|^[A-Za-z_]+(\.[A-Za-z_]+)+$|^(?i:x-)"));
+    LazyLock::new(|| pattern(r"^[A-Z]+\d?(_[A-Z]+)*$|^[A-Za-z_]+(\.[A-Za-z_]+)+$|^(?i:x-)"));
 
-/// The secrets of a file, each as a finding whose span is the secret's literal or text.
-pub fn find(source: &Source, body: &[Stmt]) -> Vec<Finding> {
-    let mut found: Vec<(Span, String)> = Vec::new();
-    if !is_test(&source.path) {
+/// The secrets of a file: a finding for each, but one for a table's whole column, and the text of all.
+pub fn find(source: &Source, body: &[Stmt]) -> (Vec<Finding>, Vec<String>) {
+    let (mut found, mut spans) = (Vec::new(), Vec::new());
+    let uses_ciphers = ["import AES", "Crypto", "cryptography", "import jwt", "import hmac"].iter().any(|it| source.text.contains(it));
+    python::walk(if is_test(&source.path) { &[] } else { body }, &mut |statement| {
+        let mut seen = HashSet::default();
         let mut named = |name: &str, value: &Expr| {
-            if is_secret(name, value) {
-                found.push((value.span, format!("`{name}` is a constant in the code")));
+            let value = fallback(value);
+            let name = if uses_ciphers && name.eq_ignore_ascii_case("key") && value.literal().is_some_and(is_key) { "encryption_key" } else { name };
+            if value.literal().is_some_and(|text| is_secret(name, text) || has_password(text)) {
+                spans.push(value.span);
+                found.extend(seen.insert(name.to_owned()).then(|| (value.span, format!("`{name}` holds a credential"))));
             }
         };
-        python::walk(body, &mut |statement| {
-            if let StmtKind::Assign { targets, value: Some(value), .. } = &statement.kind {
-                targets.iter().filter_map(Expr::label).for_each(|name| named(name, value));
+        match &statement.kind {
+            StmtKind::Assign { targets, value: Some(value), .. } => {
+                for name in targets.iter().filter_map(Expr::label) {
+                    named(name, value);
+                    if let ExprKind::Dict(pairs) = &value.kind && SECRET_TABLE.is_match(name) {
+                        let entries = pairs.iter().filter(|(_, it)| it.literal().is_some_and(|text| is_key(text) && !text.contains(['@', '.'])));
+                        entries.for_each(|(key, value)| named(key.as_ref().and_then(Expr::literal).filter(|it| SECRET_NAME.is_match(it)).unwrap_or("password"), value));
+                    }
+                }
             }
-            if let StmtKind::Function(function) = &statement.kind {
-                function
-                    .parameters
-                    .iter()
-                    .for_each(|it| it.default.iter().for_each(|value| named(it.name, value)));
+            StmtKind::Function(function) => {
+                function.parameters.iter().for_each(|it| it.default.iter().for_each(|value| named(it.name, value)));
             }
-            statement.children().0.into_iter().for_each(|expr| named_values(expr, &mut named));
-        });
-    }
-    found.sort();
-    let named = found.len();
-    for token in TOKEN.captures_iter(&source.text) {
-        let password = token.name("password");
-        let text = password.unwrap_or(token.get_match());
-        let span = Span { start: text.start() as u32, end: text.end() as u32 };
-        let is_sample = match password {
-            Some(_) => {
-                is_test(&source.path)
-                    || SECRET_NAME.is_match(text.as_str())
-                    || PLACEHOLDER.is_match(text.as_str())
-            }
-            None => {
-                text.as_str().contains("xxxx")
-                    || text.as_str().contains("XXXX")
-                    || text.as_str().contains("your")
-            }
-        };
-        let before = found[..named].partition_point(|known| known.0.start <= span.start);
-        if !is_sample && !found[..before].last().is_some_and(|known| known.0.contains(span)) {
+            _ => {}
+        }
+        statement.children().0.into_iter().for_each(|expr| named_values(expr, &mut named));
+    });
+    spans.sort();
+    let named = spans.len();
+    for token in TOKEN.find_iter(&source.text) {
+        let span = Span { start: token.start() as u32, end: token.end() as u32 };
+        let is_sample = ["xxxx", "XXXX", "your"].iter().any(|it| token.as_str().contains(it)) || !is_key(token.as_str());
+        let before = spans[..named].partition_point(|known| known.start <= span.start);
+        if !is_sample && !spans[..before].last().is_some_and(|known| known.contains(span)) {
+            spans.push(span);
             found.push((span, "A credential is written in the code".into()));
         }
     }
-    found.into_iter().map(|(span, message)| Finding::new(Class::Secret, source, span, message)).collect()
+    let findings = found.into_iter().map(|(span, message)| Finding::new(Class::Secret, source, span, message));
+    (findings.collect(), spans.iter().map(|span| span.of(&source.text).to_owned()).collect())
+}
+
+/// The constant in `setting or "constant"` and in `Field(default="constant")`.
+fn fallback<'t, 'a>(value: &'t Expr<'a>) -> &'t Expr<'a> {
+    match &value.kind {
+        ExprKind::Binary("or", sides) => &sides[1],
+        ExprKind::Call(callee, arguments) if matches!(callee.label(), Some("Field" | "SecretStr" | "config" | "env")) => {
+            let is_default = |it: &&Argument| it.name == Some("default") || it.name.is_none() && callee.label().is_some_and(|it| it.starts_with(char::is_uppercase));
+            arguments.iter().find(is_default).map_or(value, |it| fallback(&it.value))
+        }
+        _ => value,
+    }
+}
+
+/// Whether a text looks made up rather than like a word.
+fn is_key(text: &str) -> bool {
+    text.len() >= 7 && text.contains(|it: char| it.is_ascii_digit()) || matches!(text.len(), 16 | 32)
+}
+
+fn has_password(url: &str) -> bool {
+    url.contains('@') && URL_PASSWORD.captures(url).is_some_and(|found| !SECRET_NAME.is_match(&found[1]) && !PLACEHOLDER.is_match(&found[1]))
 }
 
 /// Calls `named` for each value that an expression gives a name to, or compares with one.
@@ -109,6 +132,7 @@ fn named_values(expr: &Expr, named: &mut impl FnMut(&str, &Expr)) {
                     named("encryption_key", &key.value);
                 }
                 (_, Some("login"), [_, password]) => named("password", &password.value),
+                (_, _, [first, ..]) => named("url", &first.value),
                 _ => {}
             }
         }
@@ -128,9 +152,8 @@ fn named_values(expr: &Expr, named: &mut impl FnMut(&str, &Expr)) {
     expr.children().into_iter().for_each(|child| named_values(child, named));
 }
 
-fn is_secret(name: &str, value: &Expr) -> bool {
-    let Some(text) = value.literal().filter(|text| text.len() >= 4) else { return false };
-    if !SECRET_NAME.is_match(name) || PLACEHOLDER.is_match(text) || FIELD_NAME.is_match(text) {
+fn is_secret(name: &str, text: &str) -> bool {
+    if text.len() < 4 || !SECRET_NAME.is_match(name) || PLACEHOLDER.is_match(text) || FIELD_NAME.is_match(text) {
         return false;
     }
     let letters = |text: &str| text.to_lowercase().replace(|it: char| !it.is_alphanumeric(), "");
@@ -138,14 +161,17 @@ fn is_secret(name: &str, value: &Expr) -> bool {
     let has_digit = text.contains(|it: char| it.is_ascii_digit());
     // A parser's tokens are words, and `RESET_PASSWORD = "reset-password"` only names itself.
     let names_itself =
-        !has_digit && word.len() > 6 && (letters(&name).ends_with(&word) || word.ends_with(&letters(&name)));
+        !has_digit && word.len() > 5 && (letters(&name).ends_with(&word) || word.ends_with(&letters(&name)));
     let is_word_token = name == "token" && !(has_digit && text.len() >= 8);
     !word.is_empty() && !is_word_token && (!names_itself || name.contains("secret") && word != letters(&name))
 }
 
 /// Hides the secrets found in a file from any text quoted from it.
-pub fn mask(text: &str, secrets: &[&str]) -> String {
-    let pieces =
-        secrets.iter().flat_map(|secret| secret.lines()).map(str::trim).filter(|piece| piece.len() >= 3);
-    pieces.fold(text.to_owned(), |text, piece| text.replace(piece, MASK))
+pub fn mask(text: &str, secrets: &[String]) -> String {
+    let pieces = secrets.iter().flat_map(|secret| secret.lines()).map(|line| {
+        // A short one is hidden only with its quotes, since it may be an ordinary word too.
+        let inner = line.trim().trim_matches(['"', '\'']);
+        if inner.len() >= 8 { inner } else { line.trim() }
+    });
+    pieces.filter(|piece| piece.len() > 4).fold(text.to_owned(), |text, piece| text.replace(piece, MASK))
 }

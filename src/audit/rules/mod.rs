@@ -58,7 +58,11 @@ rule! {
 
 rule! {
     /// A value, or the result of a call, that an attacker controls.
-    Source { #[serde(default)] from: Origin, }
+    Source {
+        #[serde(default)] from: Origin,
+        /// The classes that it is a source for; all by default.
+        #[serde(default)] classes: Vec<Class>,
+    }
 }
 
 rule! {
@@ -79,13 +83,15 @@ rule! {
         class: Class,
         arguments: Vec<Position>,
         #[serde(default)] shape: Shape,
+        /// Reported only for a known source, and only if the same input reaches no other sink of its class.
+        #[serde(default)] minor: bool,
         #[serde(default)] when: Vec<Condition>,
         #[serde(default)] unless: Vec<Condition>,
     }
 }
 
 rule! {
-    /// A call that is a flaw whatever its input.
+    /// A call that is a flaw whatever its input. Giving `NAME` a value counts as the call `<setting>.NAME(value)`.
     Misuse {
         class: Class,
         message: String,
@@ -121,6 +127,8 @@ pub enum Origin {
     Model,
     #[default]
     Input,
+    /// Data that an attacker may have had a hand in: the terminal, or a database row.
+    Local,
     /// A predictable number.
     Random,
     /// A parameter of a function that nothing in the code base calls.
@@ -184,6 +192,8 @@ pub enum Subject {
     Receiver,
     /// The name of the enclosing function.
     Function,
+    /// The code of the enclosing function.
+    Body,
     File,
 }
 

@@ -37,7 +37,7 @@ validators:
     names: ["ipaddress.{ip_address,ip_network,IPv4Address,IPv6Address}", "django.*.{validate_ipv4_address,validate_ipv46_address}"]
   - classes: [redirect, ssrf]
     answer: true
-    names: ["*.{url_has_allowed_host_and_scheme,is_safe_url,is_global}"]
+    names: ["*.{url_has_allowed_host_and_scheme,is_safe_url,is_global}", fnmatch.fnmatch]
   - classes: [ssrf]
     answer: false
     names: ["*.is_private"]

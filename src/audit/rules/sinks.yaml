@@ -31,6 +31,11 @@ sinks:
   - class: sql
     names: ["django.*.extra"]
     arguments: [select, where, tables, order_by]
+  - class: sql
+    names: ["*.{filter,where,having,from_statement}"]
+    arguments: [0]
+    shape: text
+    when: [{argument: [0], matches: "(?i)^[\\w. ]+(=|\\blike\\b)\\s*['\\x01]"}]
   - class: nosql
     names: ["*.{find_one,find_one_and_update,find_one_and_delete,update_one,update_many,delete_one,delete_many,count_documents}"]
     arguments: [0, filter]
@@ -64,8 +69,7 @@ sinks:
 
   - class: code
     names:
-      - "{eval,exec,execfile,__import__}"
-      - "importlib.import_module"
+      - "{eval,exec,execfile}"
       - "runpy.{run_path,run_module}"
       - "code.*.{runsource,runcode,push}"
       - "{pandas,numexpr}.{eval,evaluate}"
@@ -76,6 +80,11 @@ sinks:
       - "langchain*.PythonREPL.run"
     arguments: [0, source, expr]
     shape: text
+
+  - class: code
+    names: [__import__, importlib.import_module]
+    arguments: [0, name]
+    minor: true
 
   - class: template
     names:
@@ -129,8 +138,8 @@ sinks:
   - class: path
     names:
       - "open"
-      - "{io,os,codecs,gzip,bz2,lzma,tarfile,aiofiles,anyio}.{open,open_file}"
-      - "{os,aiofiles.os}.{remove,unlink,rmdir,removedirs,mkdir,makedirs,listdir,scandir,walk,chmod,chown,truncate}"
+      - "{io,os,codecs,gzip,bz2,lzma,aiofiles,anyio}.{open,open_file}"
+      - "{os,aiofiles.os}.{remove,unlink,rmdir,removedirs,listdir,scandir,walk,chmod,chown,truncate}"
       - "shutil.rmtree"
       - "glob.{glob,iglob}"
       - "{flask,quart,werkzeug.utils}.{send_file,send_from_directory}"
@@ -147,8 +156,17 @@ sinks:
     names: ["os.{rename,replace,link,symlink}", "shutil.{copy,copy2,copyfile,copytree,move,unpack_archive}"]
     arguments: [0, 1, src, dst]
   - class: path
-    names: ["pathlib.*.{open,unlink,rmdir,mkdir,touch,iterdir,glob,rglob,rename,chmod}", "*.{read_text,read_bytes,write_text,write_bytes}"]
+    names: ["pathlib.*.{open,unlink,rmdir,touch,iterdir,glob,rglob,rename,chmod}", "*.{read_text,read_bytes,write_text,write_bytes}"]
     arguments: [self]
+  - class: path
+    names: ["{os,aiofiles.os}.{mkdir,makedirs}", "pathlib.*.mkdir"]
+    arguments: [0, self]
+    minor: true
+  - class: path
+    names: ["*.save"]
+    arguments: [0, dst]
+    shape: text
+    when: [{argument: [self], matches: "^untrusted$"}]
   - class: path
     names: ["*.save"]
     arguments: [0, dst]
@@ -199,7 +217,7 @@ sinks:
     names: ["{flask,quart}.{make_response,Response}", "django.*.{HttpResponse,HttpResponseBadRequest,HttpResponseNotFound,HttpResponseForbidden}", "tornado.*.{write,finish}"]
     arguments: [0, content, response]
     shape: text
-    unless: [{argument: [content_type, mimetype], matches: "^(text/[^h]|[^t])"}]
+    unless: [{argument: [content_type, mimetype], matches: "^(text/[^h]|[^t])"}, {of: body, matches: "(?i)(content.type|mimetype)\\W+(text/[^h]|application|image)|content-disposition"}]
   - class: xss
     names: ["{aiohttp,fastapi,starlette}.*.Response"]
     arguments: [0, text, body, content]
@@ -225,12 +243,26 @@ misuses:
     names: ["hashlib.{md5,sha1,sha224,sha256,sha384,sha512,sha3_256,blake2b}"]
     when: [{of: line, matches: "(?i)(md5|sha\\w+|blake2b)\\([^#]*(passw|pwd)"}]
     unless: [{argument: [usedforsecurity], matches: "False"}, {of: line, matches: "(?i)(md5|sha1)\\("}]
+  - class: password-hash
+    message: A password is hashed with a fast digest
+    names: ["hashlib.{sha224,sha256,sha384,sha512}.update"]
+    when: [{of: line, matches: "(?i)passw|pwd"}]
+  - class: weak-hash
+    message: MD5 and SHA-1 are broken
+    names: ["hashlib.{md5,sha1}"]
+    when: [{of: line, matches: "(?i)passw|token|session"}]
+    unless: [{argument: [usedforsecurity], matches: "False"}]
+  - class: weak-hash
+    message: Passwords are hashed with MD5 or SHA-1
+    names: [<setting>.PASSWORD_HASHERS]
+    when: [{of: line, matches: "^[^,]*hashers\\.(Unsalted)?(MD5|SHA1)"}]
   - class: weak-hash
     message: MD5 and SHA-1 are broken
     names: ["hashlib.{md5,sha1}", "{Crypto,Cryptodome}.Hash.{MD2,MD4,MD5,SHA,SHA1}.new", "cryptography.*.hashes.{MD5,SHA1}", "passlib.hash.{md5_crypt,des_crypt,hex_md5}.hash"]
     unless: &not-for-security
-      - {argument: [usedforsecurity], matches: "False"}
-      - {of: line, matches: &harmless "(?i)etag|cache|checksum|avatar|fingerprint|dedup|colou?r|uuid|oaep|mgf1|pbkdf|hmac|(_|\\b)id\\b|file_?name"}
+      - {argument: [usedforsecurity], matches: "^[^T]"}
+      - {of: line, matches: &harmless "(?i)etag|cache|checksum|avatar|fingerprint|dedup|colou?r|uuid|oaep|mgf1|pbkdf|hmac|(_|\\b)ids?(_|\\b)|file_?name|version|suffix"}
+      - {of: body, matches: "(?i)websocket|cache.?key|etag"}
       - {of: function, matches: *harmless}
   - class: weak-hash
     message: MD5 and SHA-1 are broken
@@ -268,5 +300,13 @@ misuses:
     when: [{argument: [secure], matches: "^False$"}, {of: line, matches: "secure\\s*=\\s*False"}]
   - class: debug
     message: The interactive debugger is switched on
-    names: ["{flask,quart,flask_socketio,connexion}.*.run", "app.run"]
+    names: ["{flask,quart,flask_socketio,connexion}.*.run", "?.run"]
     when: [{argument: [debug], matches: "^True$"}]
+  - class: debug
+    message: Error pages show settings and code
+    names: [<setting>.DEBUG]
+    when: [{of: line, matches: "=\\s*True"}, {of: file, matches: "INSTALLED_APPS|\\.config\\[.DEBUG"}]
+  - class: xss
+    message: Templates print every value unescaped
+    names: [aiohttp_jinja2.setup, "*.Jinja2Templates"]
+    when: [{argument: [autoescape], matches: "^False$"}]

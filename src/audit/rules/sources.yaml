@@ -10,15 +10,17 @@ aliases:
       - "django.*.{HttpRequest,WSGIRequest,ASGIRequest}"
       - "{django,rest_framework,aiohttp,tornado}.*.request"
       - "chalice.*.current_request"
+  - means: <session>
+    names: ["{flask,quart,<request>}.session"]
 
 sources:
   - from: request
     names:
       - "<request>.{args,form,values,json,get_json,data,get_data,files,cookies,headers,stream,query_string,view_args}"
-      - "<request>.{GET,POST,FILES,COOKIES,META,body,query_params,path_params,get_full_path,read,authorization}"
-      - "<request>.{query,match_info,post,text,multipart,content,rel_url,path_qs,raw_path,referrer,user_agent}"
+      - "<request>.{GET,POST,FILES,COOKIES,META,body,query_params,path_params,read,authorization}"
+      - "<request>.{query,match_info,post,text,multipart,content,rel_url,user_agent}"
       - "<request>.{params,forms,matchdict,json_body,media,get_param,get_media,get_header,get_cookie,arguments}"
-      - "<request>.{path,full_path,path_info,url,uri,receive_text,receive_json,receive_bytes,iter_text,iter_json}"
+      - "<request>.{receive_text,receive_json,receive_bytes,iter_text,iter_json}"
       - "tornado.*.{get_argument,get_arguments,get_query_argument,get_body_argument,get_cookie}"
       - "{flask_restful,flask_restx,flask_restplus}.*.{parse_args,payload}"
       - "django.views.*.kwargs"
@@ -30,6 +32,16 @@ sources:
       - "web.{input,data}"
       - "*.{cleaned_data,validated_data}"
       - "{wtforms,flask_wtf}.*{StringField,TextAreaField,URLField,HiddenField,PasswordField,FileField}.data"
+  # These name this site, or the one that the user came from.
+  - from: request
+    classes: [sql, command, code, template, ldap, xpath, path, xss]
+    names: ["<request>.{path,full_path,path_info,path_qs,raw_path,get_full_path,url,uri,referrer}"]
+  - from: local
+    classes: [sql, command, code]
+    names: ["{input,raw_input}", "sys.{argv,stdin}"]
+  - from: local
+    classes: [command, code, template, deserialization]
+    names: ["*.{fetchone,fetchall,fetchrow}"]
   - from: input
     names:
       - "streamlit.*.{text_input,text_area,chat_input,file_uploader,query_params}"
@@ -84,7 +96,7 @@ entry_points:
     methods: ^(resolve_|mutate)
   - from: request
     by: name
-    names: ["*.lambda_handler", "*.{on_get,on_post,on_put,on_patch,on_delete}"]
+    names: ["*.lambda_handler", "*.{on_get,on_post,on_put}"]
   - from: input
     by: call
     names: ["gradio.{Interface,ChatInterface}", "gradio.*.{click,submit,change,upload}"]

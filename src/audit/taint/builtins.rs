@@ -93,7 +93,7 @@ impl<'a> Machine<'a> {
             }
             "getattr" => match call.at(1).as_str() {
                 Some(name) => self.attribute(&first, name.clone(), call.span).join(call.at(2)),
-                None => self.deep_taint(&first).into(),
+                None => self.any_member(&first, &call.at(1), call.span),
             },
             "setattr" => {
                 self.set_attribute(&first, call.at(1).as_str()?.clone(), call.at(2));
@@ -155,6 +155,7 @@ impl<'a> Machine<'a> {
                 Value::text(self.argument_taint(call).map(|flow| flow.proves = proves(flow.resolved)))
             }
             "os.path.isabs" => Test::proving(false, first.taint.proof(super::flow::START)).into(),
+            "urllib.request.Request" => Value::library("urllib.request.Request", true).with(&call.keyword("url").unwrap_or(&first).taint),
             "json.loads" | "json.load" => self.argument_taint(call).map(|flow| flow.structured = true).into(),
             _ => return None,
         })

@@ -282,7 +282,7 @@ impl<'a> Machine<'a> {
         {
             // Past the limits, a function is taken to return what it was given, but not its receiver's state.
             let given = Call { positional: call.positional.split_off(closure.bound.len()), ..call };
-            return self.argument_taint(&given).into();
+            return self.argument_taint(&given).map(|flow| flow.structured = true).into();
         }
         if self.root.is_some_and(|root| root != id) || depth == 0 {
             self.called.insert(id);
@@ -308,7 +308,7 @@ impl<'a> Machine<'a> {
         }
         self.near_sink |= near_sink;
         // A helper that can only raise ends its caller, but one that wrong constants cut short must not.
-        if !returns && !is_abstract(function) && function.body.len() <= 3 {
+        if !returns && self.frame.function.is_some() && !is_abstract(function) && function.body.len() <= 3 {
             self.exit = Some(Exit::Raise);
         }
         result

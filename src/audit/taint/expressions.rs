@@ -31,6 +31,7 @@ impl<'a> Machine<'a> {
                 let object = self.eval(object);
                 self.attribute(&object, (*name).into(), expr.span)
             }
+            ExprKind::Index(parts) if parts[0].label() == Some("Annotated") => self.eval(&parts[1]),
             ExprKind::Index(parts) => {
                 let container = self.eval(&parts[0]);
                 let ExprKind::Slice(bounds) = &parts[1].kind else {
@@ -202,7 +203,10 @@ impl<'a> Machine<'a> {
             ExprKind::Index(parts) | ExprKind::Binary("|", parts) => self.declared(&parts[0]),
             ExprKind::List(parts) if !parts.is_empty() => self.declared(&parts[0]),
             ExprKind::Str(name) => self.variable(name),
-            _ => self.eval(annotation),
+            _ => {
+                let value = self.eval(annotation);
+                self.items(&value).and_then(|annotated| annotated.into_iter().next()).unwrap_or(value)
+            }
         }
     }
 

@@ -145,6 +145,11 @@ impl<'a> Heap<'a> {
         writes
     }
 
+    /// The cells of objects older than `before` that were written since a mark.
+    pub fn written(&self, since: &Mark, before: Id) -> impl Iterator<Item = (Id, &Key<'a>)> {
+        self.log[since.log..].iter().map(|(id, key, _)| (*id, key)).filter(move |(id, _)| *id < before)
+    }
+
     /// Returns to a mark, and frees what was made since.
     pub fn forget(&mut self, mark: Mark) {
         let first_new = self.floor;

@@ -167,7 +167,11 @@ impl<'a> Machine<'a> {
             (&Kind::Package(package), _) => {
                 self.package_member(package, name.into()).unwrap_or(Kind::Import(package, name).into())
             }
-            _ => self.attribute(&module, name.into(), Default::default()),
+            // A plain folder of the code base may share a library's name.
+            _ => match self.packages.resolve(&self.source().path, &format!("{}.{name}", import.module)) {
+                Some(package) => Kind::Package(package).into(),
+                None => self.attribute(&module, name.into(), Default::default()),
+            },
         };
         self.set_variable(import.alias.unwrap_or(name), value);
     }

@@ -6,11 +6,12 @@ use super::flow::{INJECTIONS, Taint, Test, URLS, bit, identity, listed};
 use super::heap::Key;
 use super::value::{Closure, Kind, Str, Value};
 use crate::audit::finding::Class;
-use crate::audit::python::Span;
+use crate::audit::python::{Expr, Span};
 use crate::audit::rules::{Origin, last_part};
 
 /// The name that aliases give to every framework's request.
 pub const REQUEST: &str = "<request>";
+const SESSION: &str = "<session>";
 const MAX_PATH: usize = 120;
 /// What the contents of a file or page can do when the attacker chose which one to load.
 const CONTENTS: u32 = bit(Class::Deserialization) | bit(Class::Code) | bit(Class::Xxe) | bit(Class::Template);
@@ -30,13 +31,15 @@ impl<'a> Machine<'a> {
     }
 
     fn read_source(&mut self, path: &str, key: Option<&Str>, span: Span) -> Option<Value<'a>> {
-        let origin = self.rules.sources.find(path)?.from;
+        let rule = self.rules.sources.find(path)?;
+        let origin = rule.from;
         if path.starts_with(REQUEST) && last_part(path).starts_with("path") && self.has_fixed_route() {
             return Some(Value::default());
         }
         let input =
             if origin == Origin::Request { identity((path, key)) } else { identity(self.place(span)) };
-        Some(self.new_taint(origin, input, span, path.contains("json")).into())
+        let taint = self.new_taint(origin, input, span, path.contains("json"));
+        Some(taint.without(INJECTIONS & !listed(&rule.classes)).into())
     }
 
     pub(super) fn library_attribute(&mut self, object: &Value<'a>, name: &str, span: Span) -> Value<'a> {
@@ -46,7 +49,7 @@ impl<'a> Machine<'a> {
         }
         let path = extended(object, name);
         if let Some(alias) = self.rules.aliases.find(&path) {
-            return Value::library(&*alias.means, made);
+            return if alias.means == SESSION { Kind::Object(self.session).into() } else { Value::library(&*alias.means, made) };
         }
         if let Some(value) = self.read_source(&path, None, span) {
             return value;
@@ -90,9 +93,9 @@ impl<'a> Machine<'a> {
             return result;
         }
         let path = extended(object, name);
-        let may_be_ours =
-            self.live && object.taint.is_clean() && object.kind == Kind::Unknown && !is_common_method(name);
-        let ours = if may_be_ours { self.call_namesakes(name, &call) } else { None };
+        let is_ours =
+            self.live && may_be_ours(object, name, &call);
+        let ours = if is_ours { self.call_namesakes(name, &call) } else { None };
         let made = !matches!(object.kind, Kind::Library { made: false, .. });
         ours.unwrap_or_else(|| self.call_library(path, made, object, call))
     }
@@ -186,12 +189,17 @@ impl<'a> Machine<'a> {
     }
 }
 
-/// Names that so many builtins and libraries use that a namesake in the code base means nothing.
-fn is_common_method(name: &str) -> bool {
+/// Whether a receiver may be an object of the code base whose class was lost on the way.
+fn may_be_ours(object: &Value, name: &str, call: &Call) -> bool {
+    const HOLDERS: [&str; 8] = [REQUEST, ".objects.", ".query.", "get_object_or_404", "flask.g.", "flask.current_app.", ".state.", "lifespan_context"];
+    const ROLES: [&str; 6] = ["repo", "service", "dao", "store", "manager", "crud"];
+    let is_opaque = object.kind == Kind::Unknown || object.path().is_some_and(|path| HOLDERS.iter().any(|it| path.contains(it)));
+    let has_role = || call.receiver.and_then(Expr::label).is_some_and(|label| ROLES.iter().any(|it| label.contains(it)));
+    // So many builtins and libraries use these names that a namesake alone means nothing.
     const NAMES: [&str; 24] = [
         "get", "post", "put", "set", "add", "pop", "append", "extend", "update", "insert", "remove", "write",
         "read", "join", "filter", "info", "error", "debug", "warning", "send", "replace", "execute", "save",
         "delete",
     ];
-    NAMES.contains(&name)
+    object.taint.is_clean() && is_opaque && (!NAMES.contains(&name) || has_role())
 }

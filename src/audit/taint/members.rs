@@ -2,7 +2,8 @@
 
 use super::calls::Call;
 use super::heap::{Id, Key, Shape};
-use super::value::{Closure, Kind, Str, Value};
+use super::value::{Closure, HOLE, Kind, MAX_CHOICES, Str, Value};
+use super::flow::{INJECTIONS, Taint};
 use super::{Frame, Machine};
 use crate::audit::python::{Expr, ExprKind, Function, Span, StmtKind};
 
@@ -98,7 +99,44 @@ impl<'a> Machine<'a> {
             );
         }
         let base = self.foreign_base(id, name).unwrap_or_default();
-        Some(self.library_attribute(&base, name, span))
+        let value = self.library_attribute(&base, name, span);
+        if !value.taint.is_clean() {
+            self.trust_closed_fields(id, &value.taint);
+        }
+        Some(value)
+    }
+
+    /// `getattr` with a name that is not a constant: any function whose name starts as that one does.
+    pub(super) fn any_member(&mut self, object: &Value<'a>, name: &Value<'a>, span: Span) -> Value<'a> {
+        let outline = name.kind.outline().unwrap_or(HOLE.into());
+        let prefix = outline.split(HOLE).next().unwrap_or("");
+        let holders = match object.kind {
+            Kind::Object(id) if self.live => self.lineage(id).collect(),
+            Kind::Package(package) if self.live => Vec::from_iter(self.globals(package)),
+            _ => Vec::new(),
+        };
+        let cells = holders.into_iter().flat_map(|id| self.heap.cells(id)).filter(|(_, value)| matches!(value.kind, Kind::Function(_)));
+        let names = cells.filter_map(|(key, _)| if let Key::Name(name) = key { Some(name.clone()) } else { None });
+        let names: Vec<_> = names.filter(|name| name.starts_with(prefix) && !name.starts_with("__")).take(MAX_CHOICES + 1).collect();
+        // With no prefix to go by, only a name that the attacker picks is taken to reach them all.
+        if names.is_empty() || prefix.is_empty() && name.taint.is_clean() {
+            return self.deep_taint(object).into();
+        }
+        Value::any(names.into_iter().map(|name| self.attribute(object, name, span)))
+    }
+
+    /// Notes that a form's or serializer's numeric and choice fields hold no text of the attacker's.
+    fn trust_closed_fields(&mut self, id: Id, data: &Taint) {
+        const CLOSED: [&str; 9] = ["Integer", "Float", "Decimal", "Boolean", "Choice", "Date", "UUID", "Slug", "Related"];
+        let mut facts = self.checked.clone();
+        for (key, value) in self.lineage(id).flat_map(|class| self.heap.cells(class)) {
+            if let (Key::Name(name), Some(path)) = (key, value.path())
+                && CLOSED.iter().any(|kind| path.contains(kind))
+            {
+                facts = facts.and(&data.part(Some(Key::Item(name.clone()))).proof(INJECTIONS));
+            }
+        }
+        self.checked = facts;
     }
 
     pub(super) fn in_class<T>(&mut self, id: Id, work: impl FnOnce(&mut Self) -> T) -> T {

@@ -24,7 +24,7 @@ mod value;
 use foldhash::{HashMap, HashSet};
 
 use self::branches::{Exit, Outcome};
-use self::flow::{Facts, Place};
+use self::flow::{Facts, Place, Taint};
 use self::heap::{Heap, Id, Key, Map, Shape};
 use self::imports::Packages;
 use self::roots::{Entry, Root};
@@ -95,6 +95,10 @@ struct Machine<'a> {
     rules: &'a Rules,
     packages: Packages<'a>,
     heap: Heap<'a>,
+    /// Stands for every user's session.
+    session: Id,
+    /// What entry points left in globals and in the session, for later requests to find.
+    stored: Map<(Id, Key<'a>), Taint>,
 
     frame: Frame<'a>,
     /// The functions being followed, outermost first.
@@ -110,6 +114,8 @@ struct Machine<'a> {
     sources_read: u64,
 
     root: Option<FunctionId>,
+    /// Objects older than this were made as modules loaded, and outlive every root.
+    persistent: Id,
     /// Objects older than this may have been changed by code that ran before the root.
     ambient: Id,
     /// Whether the root has met any taint.
@@ -125,7 +131,8 @@ struct Machine<'a> {
     dull: HashMap<FunctionId, usize>,
     methods: HashMap<&'a str, Vec<Closure<'a>>>,
     entries: HashMap<FunctionId, Entry<'a>>,
-    entered: HashSet<FunctionId>,
+    /// The entry points that have run, and whether nothing has changed for them since.
+    entered: HashMap<FunctionId, bool>,
     /// Whether the code base imports a web framework, so that a parameter named `request` is one.
     serves_http: bool,
 
@@ -136,12 +143,16 @@ struct Machine<'a> {
 
 impl<'a> Machine<'a> {
     fn new(tree: &'a Tree, modules: &'a [Module<'a>], rules: &'a Rules) -> Self {
+        let mut heap = Heap::default();
         Machine {
+            session: heap.create(Shape::Dict),
+            stored: Map::default(),
+            persistent: 0,
             tree,
             modules,
             rules,
             packages: Packages::new(tree, modules, rules),
-            heap: Heap::default(),
+            heap,
             frame: Frame::default(),
             stack: Vec::new(),
             exit: None,
@@ -162,7 +173,7 @@ impl<'a> Machine<'a> {
             dull: HashMap::default(),
             methods: HashMap::default(),
             entries: HashMap::default(),
-            entered: HashSet::default(),
+            entered: HashMap::default(),
             serves_http: false,
             routes: Map::default(),
             reports: Map::default(),

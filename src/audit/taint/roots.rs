@@ -6,9 +6,9 @@ use regex::Regex;
 
 use super::calls::Call;
 use super::flow::{Facts, Place, Taint, identity};
-use super::heap::{Id, Key, Shape};
+use super::heap::{Id, Key, Mark, Shape};
 use super::library::REQUEST;
-use super::members::is_decorated;
+use super::members::{Field, is_decorated};
 use super::value::{Closure, Kind, Str, Value};
 use super::{Machine, Route, id_of};
 use crate::audit::python::{Expr, ExprKind, Function, Parameter, StmtKind};
@@ -97,8 +97,13 @@ impl<'a> Machine<'a> {
                     .for_each(|it| self.methods.entry(it.function.name).or_default().push(it));
             }
         }
+        self.persistent = self.heap.next_id();
         roots.iter().for_each(|root| self.explore(root, false));
-        // Some functions were registered as entry points only after their turn.
+        // Entry points run again if one was registered only after its turn, or stored something for the others.
+        for ((id, key), taint) in std::mem::take(&mut self.stored) {
+            self.heap.add(id, key, taint.into());
+            self.entered.values_mut().for_each(|is_done| *is_done = false);
+        }
         roots.iter().for_each(|root| self.explore(root, true));
     }
 
@@ -119,11 +124,8 @@ impl<'a> Machine<'a> {
             Root::Function(closure) => vec![closure.clone()],
             Root::Class(id) => self.methods_of(*id),
         };
-        closures.retain(|it| {
-            !only_late
-                || self.entries.contains_key(&id_of(it.function))
-                    && !self.entered.contains(&id_of(it.function))
-        });
+        let is_due = |id| self.entered.get(&id).map_or(self.entries.contains_key(&id), |is_done| !is_done);
+        closures.retain(|it| !only_late || is_due(id_of(it.function)));
         let Some(first) = closures.first() else { return };
         let mark = self.heap.mark();
         (self.frame.module, self.frame.scope, self.root, self.live) =
@@ -139,8 +141,8 @@ impl<'a> Machine<'a> {
         let was_live = self.live;
         for closure in &closures {
             let entry = self.entry_of(closure);
-            let entry_given = entry.is_some();
-            if self.run_root(closure, &this, entry, was_live) && !entry_given {
+            let is_open = entry.is_none() && closure.function.name != "__init__";
+            if self.run_root(closure, &this, entry, was_live) && is_open {
                 self.run_root(
                     closure,
                     &this,
@@ -181,7 +183,8 @@ impl<'a> Machine<'a> {
         self.stack.pop();
         let near_sink = self.near_sink;
         if let Some(entry) = entry.filter(|entry| entry.origin != Origin::Caller) {
-            self.entered.insert(id);
+            self.entered.insert(id, true);
+            self.remember_stores(&mark);
             if entry.origin == Origin::Request {
                 self.record_route(closure, entry);
             }
@@ -190,6 +193,17 @@ impl<'a> Machine<'a> {
         (self.raised, self.frame.scope) = (Value::default(), closure.scope);
         self.heap.forget(mark);
         near_sink
+    }
+
+    fn remember_stores(&mut self, since: &Mark) {
+        for (id, key) in self.heap.written(since, self.persistent) {
+            let held = self.heap.get(id, key).map(|value| self.deep_taint(value)).unwrap_or_default();
+            // Positions in a shared list mean nothing to the next request.
+            let key = if let Key::Index(_) = key { Key::Rest } else { key.clone() };
+            if !held.is_clean() {
+                self.stored.entry((id, key)).or_default().add(&held.part("stored"));
+            }
+        }
     }
 
     fn record_route(&mut self, closure: &Closure<'a>, entry: Entry<'a>) {
@@ -262,12 +276,10 @@ impl<'a> Machine<'a> {
                     && (entry.origin != Origin::Tool || name != "user")
             }
             Some(_) => declared.path().is_some_and(|path| {
-                path == "Depends"
-                    || path.ends_with(".Depends")
-                    || INJECTED_TYPES.iter().any(|it| path.ends_with(it))
+                INJECTED_TYPES.iter().any(|it| path.ends_with(it))
             }),
         };
-        if is_injected || entry.restricts(name) {
+        if is_injected || entry.restricts(name) || entry.origin == Origin::Caller && parameter.stars > 0 {
             return self.typed(Value::default(), annotation);
         }
         let structured =
@@ -291,6 +303,7 @@ impl<'a> Machine<'a> {
     ) -> Value<'a> {
         let is_closed = |path: &str| CLOSED_TYPES.contains(&last_part(path));
         match declared.kind {
+            _ if annotation.is_some_and(holds_only_closed) => Value::default(),
             Kind::Library { path, .. } if is_closed(&path) => Kind::Number.into(),
             Kind::Object(class)
                 if self
@@ -331,15 +344,31 @@ impl<'a> Machine<'a> {
                 let taint = taint.part(field.name).map(|flow| flow.structured = structured);
                 machine.of_type(declared, Some(field.annotation), field.default, &taint, depth + 1)
             });
+            let value = self.validated(&field, value);
             cells.push((Key::name(field.name), value));
         }
         cells
     }
 
+    /// A field's value after its Pydantic validators.
+    fn validated(&mut self, field: &Field<'a>, mut value: Value<'a>) -> Value<'a> {
+        let names_field = |decorator: &Expr| {
+            decorator.label().is_some_and(|label| label.ends_with("validator")) && decorator.children().iter().any(|it| it.literal() == Some(field.name))
+        };
+        for method in self.methods_of(field.owner).into_iter().filter(|it| it.function.decorators.iter().any(names_field)) {
+            let call = Call::new(method.function.header, [Kind::Object(field.owner).into(), value]);
+            value = self.call(&method.into(), call);
+        }
+        value
+    }
+
     /// The value of a parameter that FastAPI fills by calling `Depends(provider)`.
     fn dependency(&mut self, parameter: &'a Parameter<'a>, entry: &Entry<'a>) -> Option<Value<'a>> {
-        let arguments = parameter.default.iter().chain(&parameter.annotation).find_map(depends_in)?;
-        let provider = arguments.first().map(|first| self.eval(&first.value)).unwrap_or_default();
+        let given: Vec<_> = parameter.default.iter().chain(&parameter.annotation).map(|expr| self.eval(expr)).collect();
+        // `Depends(provider)` evaluates to the provider, and `Annotated[...]` to a list.
+        let mut candidates = given.into_iter().flat_map(|value| self.items(&value).unwrap_or_else(|| vec![value]));
+        let is_marker = |path: &str| matches!(last_part(path), "Depends" | "Security");
+        let provider = candidates.find(|it| matches!(it.kind, Kind::Function(_)) || it.path().is_some_and(is_marker))?;
         let Kind::Function(closure) = &provider.kind else { return Some(Value::default()) };
         if self.stack.len() > 4 {
             return Some(Value::default());
@@ -368,7 +397,10 @@ impl<'a> Machine<'a> {
         let path = value.path().map_or_else(|| format!("?.{label}"), str::to_owned);
         let pattern = call.as_ref().and_then(|call| call.values().next()?.as_str().cloned());
         let rule = self.rules.entry_points.matching(&path).find(|rule| rule.by == Marker::Decorator);
-        if let Some(rule) = rule.filter(|_| !path.contains("mock")) {
+        // `@patch("a.b")` and a code base's own `@post` are no routes.
+        let is_url = pattern.as_ref().is_none_or(|it| it.starts_with('/') || !it.contains('.'));
+        let is_framework = value.path().is_some() || call.is_some() && is_url;
+        if let Some(rule) = rule.filter(|rule| !path.contains("mock") && (is_framework || rule.from == Origin::Tool)) {
             let is_flask =
                 label == "route" || ["flask.", "quart.", "bottle."].iter().any(|name| path.starts_with(name));
             let serves_html = is_flask || self.code(self.place(decorator.span)).contains("HTMLResponse");
@@ -408,6 +440,9 @@ impl<'a> Machine<'a> {
                 if let Kind::Function(closure) = &value.kind {
                     let entry = Entry { origin: rule.from, pattern: pattern.cloned(), site, serves_html };
                     self.entries.insert(id_of(closure.wraps.unwrap_or(closure.function)), entry);
+                    if closure.function.name == "lambda" && self.is_new(id_of(closure.function)) {
+                        self.pending.push(Root::Function((**closure).clone()));
+                    }
                 }
             }
         }
@@ -428,13 +463,10 @@ impl<'a> Machine<'a> {
     }
 }
 
-fn depends_in<'a>(expr: &'a Expr<'a>) -> Option<&'a [crate::audit::python::Argument<'a>]> {
-    match &expr.kind {
-        ExprKind::Call(callee, arguments) if matches!(callee.label(), Some("Depends" | "Security")) => {
-            Some(arguments)
-        }
-        _ => expr.children().into_iter().find_map(depends_in),
-    }
+/// Whether an annotation is a collection of numbers or the like, such as `list[int]`.
+fn holds_only_closed(annotation: &Expr) -> bool {
+    let ExprKind::Index(parts) = &annotation.kind else { return false };
+    matches!(parts[1].kind, ExprKind::Name(name) if CLOSED_TYPES.contains(&name)) || holds_only_closed(&parts[1])
 }
 
 fn keyword_in<'a>(expr: &'a Expr<'a>, names: &[&str]) -> Option<&'a Expr<'a>> {

@@ -2,10 +2,11 @@
 
 use std::sync::LazyLock;
 
+use foldhash::HashSet;
 use regex::Regex;
 
 use super::calls::Call;
-use super::flow::{Flow, Hop, Place, Taint, bit, harms};
+use super::flow::{Flow, Hop, Place, Taint, bit, harms, identity};
 use super::heap::{Key, Shape as Object};
 use super::value::{Kind, Value};
 use super::{FunctionId, Machine};
@@ -16,7 +17,7 @@ use crate::audit::rules::{Condition, Origin, Shape, Subject, last_part};
 /// Names for things that must be unpredictable.
 static UNGUESSABLE: LazyLock<Regex> = LazyLock::new(|| {
     let words = r"token($|[^si])|secret|passw|pwd|passcode|nonce|salt|otp|csrf|session|cookie|captcha|(\b|_)(pin|iv|sid)(\b|_)";
-    let codes = r"(api|auth|access|private|encryption|signing|license|reset|verif\w*|confirm\w*|activation|invite|recovery|mfa|2fa|sms)_?(key|code|link)";
+    let codes = r"(api|auth|access|private|encryption|signing|license|reset|verif\w*|confirm\w*|activation|invite|recovery|mfa|2fa|sms|gen|generate)_?(key|code|link)";
     Regex::new(&format!("(?i){words}|{codes}")).expect("a valid pattern")
 });
 /// What a template prints without escaping.
@@ -31,11 +32,16 @@ pub struct Report {
     message: String,
     flow: Option<Flow>,
     root: Option<FunctionId>,
+    minor: bool,
 }
 
 impl Report {
     fn is_traced(&self) -> bool {
-        self.flow.as_ref().is_none_or(|flow| flow.origin != Origin::Caller)
+        self.flow.as_ref().is_none_or(|flow| !matches!(flow.origin, Origin::Caller | Origin::Local))
+    }
+
+    fn is_from_caller(&self) -> bool {
+        self.flow.as_ref().is_some_and(|flow| flow.origin == Origin::Caller)
     }
 }
 
@@ -45,14 +51,15 @@ fn origin_name(origin: Origin) -> &'static str {
         Origin::Tool => "A tool argument, which the model controls,",
         Origin::Model => "A model's output",
         Origin::Input => "Untrusted input",
+        Origin::Local => "Data from the terminal or a database",
         Origin::Random => "A predictable number",
         Origin::Caller => "A parameter that nothing here checks",
     }
 }
 
 impl<'a> Machine<'a> {
-    fn report(&mut self, class: Class, place: Place, message: String, flow: Option<&Flow>) {
-        let report = Report { message, flow: flow.cloned(), root: self.root };
+    fn report(&mut self, class: Class, place: Place, message: String, flow: Option<&Flow>, minor: bool) {
+        let report = Report { message, flow: flow.cloned(), root: self.root, minor };
         let hops = |report: &Report| report.flow.as_ref().map_or(0, |flow| flow.hops().len());
         // Of two untraced flows the longer starts at the outer caller, which is the one that may stay.
         let replaces = |old: &Report| !old.is_traced() && (report.is_traced() || hops(&report) > hops(old));
@@ -61,18 +68,18 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn report_flow(&mut self, class: Class, span: Span, sink: &str, taint: &Taint) {
+    fn report_flow(&mut self, class: Class, span: Span, sink: &str, taint: &Taint, minor: bool) {
         let harmful = taint.flows().iter().filter(|flow| flow.harms & harms(class) != 0);
+        // The further a mere parameter has come, the likelier it is the program's own.
+        let is_near = |flow: &&Flow| flow.origin != Origin::Caller || flow.hops().iter().filter(|it| it.hop == Hop::Passed).count() <= 2;
         // Whoever calls a function with a table's name or a whole statement knows that it is SQL.
         let harmful =
             harmful.filter(|flow| flow.origin != Origin::Caller || class != Class::Sql || flow.spliced);
-        if let Some(flow) = harmful.min_by_key(|flow| flow.origin == Origin::Caller) {
+        if let Some(flow) = harmful.filter(is_near).min_by_key(|flow| matches!(flow.origin, Origin::Caller | Origin::Local)) {
             self.report(
                 class,
                 self.place(span),
-                format!("{} reaches {sink}", origin_name(flow.origin)),
-                Some(flow),
-            );
+                format!("{} reaches {sink}", origin_name(flow.origin)), Some(flow), minor);
         }
     }
 
@@ -93,7 +100,7 @@ impl<'a> Machine<'a> {
             if sink.class == Class::Xss && sink.shape == Shape::Text {
                 taint = taint.map(|flow| flow.harms *= u32::from(!flow.structured));
             }
-            self.report_flow(sink.class, call.span, &format!("{}()", last_part(path)), &taint);
+            self.report_flow(sink.class, call.span, &format!("{}()", last_part(path)), &taint, sink.minor);
             class = Some(sink.class);
         }
         class
@@ -146,7 +153,9 @@ impl<'a> Machine<'a> {
     /// An argument list in order, with whatever has no known position at its end.
     fn words(&self, value: &Value<'a>) -> Vec<Value<'a>> {
         let Kind::Object(id) = value.kind.choices()[value.kind.choices().len() - 1] else {
-            return vec![value.clone()];
+            // It may be a list whose first word has been checked.
+            let is_checked = |flow: &Flow| self.checked.about(identity((flow.input, Some(Key::Index(0))))) & bit(Class::Command) != 0;
+            return vec![value.taint.map(|flow| flow.harms *= u32::from(!is_checked(flow))).into()];
         };
         let placed = (0..).map_while(|index| self.heap.get(id, &Key::Index(index)));
         placed.chain(self.heap.get(id, &Key::Rest)).map(|word| word.clone().with(&value.taint)).collect()
@@ -181,7 +190,7 @@ impl<'a> Machine<'a> {
     pub(super) fn check_misuse(&mut self, path: &str, receiver: &Value<'a>, call: &Call<'a>) {
         for misuse in self.rules.misuses.matching(path) {
             if self.applies(&misuse.when, &misuse.unless, receiver, call) {
-                self.report(misuse.class, self.place(call.span), misuse.message.clone(), None);
+                self.report(misuse.class, self.place(call.span), misuse.message.clone(), None, false);
             }
         }
         if last_part(path) == "set_cookie" {
@@ -204,15 +213,17 @@ impl<'a> Machine<'a> {
         let (pattern, source) = (&condition.matches, self.source());
         if !condition.argument.is_empty() {
             let values = call.select(&condition.argument, receiver);
-            return values
-                .iter()
-                .flat_map(|value| value.kind.choices())
-                .any(|kind| pattern.is_match(&self.spell(kind)));
+            let matches = |value: Value<'a>| match value.kind {
+                Kind::Unknown if !value.taint.is_clean() => pattern.is_match("untrusted"),
+                kind => pattern.is_match(&self.spell(&kind)),
+            };
+            return values.iter().flat_map(|value| value.choices()).any(matches);
         }
         match condition.of {
             Subject::Line => pattern.is_match(&source.quote(call.span)),
             Subject::Receiver => call.receiver.is_some_and(|it| pattern.is_match(it.span.of(&source.text))),
             Subject::Function => self.frame.function.is_some_and(|function| pattern.is_match(function.name)),
+            Subject::Body => self.frame.function.is_some_and(|function| pattern.is_match(function.span.of(&source.text))),
             Subject::File => {
                 let key = (self.frame.module, std::ptr::from_ref(condition).cast());
                 *self.file_matches.entry(key).or_insert_with(|| pattern.is_match(&source.text))
@@ -240,7 +251,7 @@ impl<'a> Machine<'a> {
         for flow in value.taint.flows().iter().filter(|flow| flow.harms & bit(Class::WeakRandom) != 0) {
             if UNGUESSABLE.is_match(name) {
                 let message = format!("{} becomes `{name}`", origin_name(flow.origin));
-                self.report(Class::WeakRandom, flow.hops()[0].place, message, Some(flow));
+                self.report(Class::WeakRandom, flow.hops()[0].place, message, Some(flow), false);
             }
         }
     }
@@ -253,7 +264,7 @@ impl<'a> Machine<'a> {
             let body = pair.as_ref().map_or(value, |items| &items[0]);
             if !body.kind.is_reference() {
                 let taint = body.taint.map(|flow| flow.harms *= u32::from(!flow.structured));
-                self.report_flow(Class::Xss, span, "the page", &taint);
+                self.report_flow(Class::Xss, span, "the page", &taint, false);
             }
         }
     }
@@ -261,7 +272,7 @@ impl<'a> Machine<'a> {
     pub(super) fn findings(&self) -> Vec<Finding> {
         // A function that the code base calls was judged with its real arguments.
         let stands = |report: &Report| {
-            report.is_traced() || report.root.is_some_and(|root| !self.called.contains(&root))
+            !report.is_from_caller() || report.root.is_some_and(|root| !self.called.contains(&root))
         };
         let finding = |(&(place, class), report): (&(Place, Class), &Report)| {
             let mut finding =
@@ -276,7 +287,10 @@ impl<'a> Machine<'a> {
             }
             finding
         };
-        self.reports.iter().filter(|(_, report)| stands(report)).map(finding).collect()
+        let input = |class: Class, report: &Report| report.flow.as_ref().map(|flow| (class, flow.input));
+        let major: HashSet<_> = self.reports.iter().filter(|(_, it)| !it.minor).map(|(key, it)| input(key.1, it)).collect();
+        let matters = |class, report: &Report| !report.minor || report.is_traced() && !major.contains(&input(class, report));
+        self.reports.iter().filter(|(key, report)| stands(report) && matters(key.1, report)).map(finding).collect()
     }
 
     fn step(&self, place: Place, hop: Option<Hop>) -> Step {

@@ -32,6 +32,10 @@ impl<'a> Machine<'a> {
             StmtKind::Assign { targets, annotation, value: Some(value) } => {
                 let value = self.eval(value);
                 let value = self.typed(value, annotation.as_deref());
+                if let Some(name) = targets[0].label().filter(|name| self.rules.misuses.mentions(name)) {
+                    let call = Call::new(statement.span, [value.clone()]);
+                    self.check_misuse(&format!("<setting>.{name}"), &Value::default(), &call);
+                }
                 targets.iter().for_each(|target| self.assign(target, value.clone()));
             }
             StmtKind::Update { target, operator, value } => {
@@ -157,7 +161,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Whether a definition met now is one to analyse by itself: each is, once, where its parent is the root.
-    fn is_new(&mut self, id: super::FunctionId) -> bool {
+    pub(super) fn is_new(&mut self, id: super::FunctionId) -> bool {
         self.stack.len() <= usize::from(self.root.is_some()) && self.defined.insert(id)
     }
 

@@ -10,7 +10,7 @@ use crate::audit::python::Function;
 
 /// Stands for the unknown stretches of a [`Kind::Text`].
 pub const HOLE: &str = "\u{1}";
-const MAX_CHOICES: usize = 12;
+pub const MAX_CHOICES: usize = 24;
 
 /// A string that is cheap to clone.
 #[derive(Clone, Debug, Eq)]
