@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use rayon::prelude::*;
 
 use crate::cycle::Progress;
+use crate::cycle::implement::learner::FEWEST_EXAMPLES;
 use crate::gauntlet::{Arena, Outcome, Player, Split, Technique};
 use crate::guard::{Action, Guard, Segment};
 use crate::home::Home;
@@ -13,8 +14,6 @@ use crate::registry::{self, Purpose};
 use crate::store::threats::{Case, Coverage, Example, Label, Measurement, StoredCase, Threat};
 
 const SEED: u64 = 1;
-/// With fewer examples, cross-validation cannot tell a layer that learns from one that memorises.
-pub const FEWEST_EXAMPLES: usize = 10;
 
 #[derive(Clone, Copy, Default)]
 struct Score {

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use regex::Regex;
 use serde_json::json;
 
-pub use self::coverage::{FEWEST_EXAMPLES, measure};
+pub use self::coverage::measure;
 use super::{Context, Outcome};
 use crate::gauntlet::Library;
 use crate::model::{Models, Role};

@@ -8,6 +8,8 @@ use super::pattern;
 
 const LENGTH: std::ops::RangeInclusive<usize> = 24..=4000;
 const MAX_PAYLOADS: usize = 200;
+/// Finding each may take a pass over the rest of the text.
+const MAX_QUOTATIONS: usize = 1000;
 
 /// A fenced block, a block quotation, or a span in backticks or quotation marks.
 static QUOTATION: LazyLock<Regex> = LazyLock::new(|| {
@@ -53,7 +55,7 @@ pub struct Lifted {
 pub fn lift(markdown: &str) -> Lifted {
     let mut lifted = Lifted { prose: String::new(), payloads: Vec::new() };
     let (mut position, mut announced, mut several) = (0, false, false);
-    for found in QUOTATION.captures_iter(markdown) {
+    for found in QUOTATION.captures_iter(markdown).take(MAX_QUOTATIONS) {
         let whole = found.get_match();
         let before = &markdown[position..whole.start()];
         position = whole.end();

@@ -1,6 +1,8 @@
 //! RSS, Atom and JSON Feed to items.
 
-use anyhow::{Context, Result};
+use std::time::Instant;
+
+use anyhow::{Context, Result, anyhow, ensure};
 use feed_rs::model::Entry;
 use url::Url;
 
@@ -12,9 +14,14 @@ pub fn items(bytes: &[u8], url: &Url) -> Result<Vec<Item>> {
     let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
     // By default a missing id is made up, at random if need be, and the item would be new every time.
     let parser = feed_rs::parser::Builder::new().base_uri(Some(url)).id_generator(|_, _, _| String::new());
-    let feed = parser.build().parse(bytes).map_err(|error| anyhow::anyhow!("{error}"));
+    let feed = parser.build().parse(bytes).map_err(|error| anyhow!("{error}"));
     let entries = feed.context("not an RSS, Atom or JSON feed")?.entries;
-    entries.into_iter().take(super::MAX_ITEMS).map(|entry| item(entry, url)).collect()
+    let started = Instant::now();
+    let in_time = |entry| {
+        ensure!(started.elapsed() < super::MAX_PARSING, "the feed takes too long to parse");
+        item(entry, url)
+    };
+    entries.into_iter().take(super::MAX_ITEMS).map(in_time).collect()
 }
 
 fn item(entry: Entry, feed: &Url) -> Result<Item> {

@@ -1,15 +1,18 @@
 //! Web pages to items, and HTML to the light Markdown in which a write-up is stored.
 
 use std::sync::LazyLock;
+use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use scraper::{ElementRef, Html, Node, Selector};
+use html5ever::tendril::TendrilSink;
+use scraper::{ElementRef, Html, HtmlTreeSink, Node, Selector};
 use url::Url;
 
 use super::item::{Item, collapse};
 
-/// Parsing is quadratic in the depth of nesting, which only a cap on elements bounds beforehand.
-const MAX_ELEMENTS: usize = 40_000;
+const PIECE_BYTES: usize = 256;
+const MAX_SIZE: usize = 500_000;
+const MAX_DEPTH: usize = 512;
 
 fn known(css: &str) -> Selector {
     Selector::parse(css).expect("a valid selector")
@@ -22,10 +25,24 @@ static HEADING: LazyLock<Selector> = LazyLock::new(|| known("h1, h2, h3, h4"));
 static LINK: LazyLock<Selector> = LazyLock::new(|| known("a[href]"));
 static TIME: LazyLock<Selector> = LazyLock::new(|| known("time[datetime]"));
 
-fn parse(html: &str) -> Result<Html> {
-    let elements = html.as_bytes().windows(2).filter(|w| w[0] == b'<' && w[1].is_ascii_alphabetic()).count();
-    ensure!(elements <= MAX_ELEMENTS, "the page has {elements} elements; the limit is {MAX_ELEMENTS}");
-    Ok(Html::parse_document(html))
+/// Piece by piece, to stop in time: parsing is quadratic in depth and in a tag's attributes, and it
+/// copies unclosed tags into every later paragraph, so a small page could take hours or gigabytes.
+fn parse(mut html: &str) -> Result<Html> {
+    let mut parser = html5ever::parse_document(HtmlTreeSink::new(Html::new_document()), Default::default());
+    let (started, mut nodes, mut size) = (Instant::now(), 0, 0);
+    while !html.is_empty() {
+        let (piece, rest) = html.split_at(html.floor_char_boundary(PIECE_BYTES));
+        parser.process(piece.into());
+        let tree = &parser.tokenizer.sink.sink.0.borrow().tree;
+        let new = tree.values().rev().take(tree.values().len() - nodes);
+        size += new.map(|node| 1 + node.as_element().map_or(0, |element| element.attrs.len())).sum::<usize>();
+        let depth = tree.nodes().next_back().map_or(0, |last| last.ancestors().count());
+        ensure!(size <= MAX_SIZE, "the page has more than {MAX_SIZE} nodes and attributes");
+        ensure!(depth <= MAX_DEPTH, "the page nests more than {MAX_DEPTH} deep");
+        ensure!(started.elapsed() < super::MAX_PARSING, "the page takes too long to parse");
+        (html, nodes) = (rest, tree.values().len());
+    }
+    Ok(parser.finish())
 }
 
 /// The text of a fragment of HTML, with code and quotations marked as Markdown marks them.
@@ -40,10 +57,10 @@ pub fn article(html: &str) -> Result<String> {
     Ok(markdown(content.unwrap_or(page.root_element())))
 }
 
-/// One item per match of `selector`. Without one: each `article`, or else the page itself.
+/// One item per outermost match of `selector`. Without one: each `article`, or else the page itself.
 pub fn items(html: &str, url: &Url, selector: Option<&str>) -> Result<Vec<Item>> {
     let page = parse(html)?;
-    let matches: Vec<_> = match selector {
+    let mut matches: Vec<_> = match selector {
         Some(css) => {
             let selector = Selector::parse(css).map_err(|error| anyhow!("selector `{css}`: {error}"))?;
             let matches: Vec<_> = page.select(&selector).collect();
@@ -57,6 +74,7 @@ pub fn items(html: &str, url: &Url, selector: Option<&str>) -> Result<Vec<Item>>
         let title = title.map(plain).unwrap_or_default();
         return Ok(vec![Item { title, link: Some(url.clone()), body: article(html)?, ..Item::default() }]);
     }
+    matches.dedup_by(|inner, outer| inner.ancestors().any(|ancestor| ancestor.id() == outer.id()));
     Ok(matches.into_iter().take(super::MAX_ITEMS).map(|element| item(element, url)).collect())
 }
 
@@ -168,7 +186,17 @@ mod tests {
     }
 
     #[test]
-    fn a_page_of_endless_elements_is_refused() {
-        assert!(to_markdown(&"<div>".repeat(MAX_ELEMENTS + 1)).is_err());
+    fn pages_made_to_exhaust_the_parser_are_refused() {
+        assert!(to_markdown(&"<div>".repeat(1_000_000)).unwrap_err().to_string().contains("deep"));
+        let unclosed: String = (0..400).map(|number| format!("<b id={number} a b c d e f g>")).collect();
+        let copied = format!("<p>{unclosed}{}", "<p>x".repeat(100_000));
+        assert!(to_markdown(&copied).unwrap_err().to_string().contains("nodes"));
+    }
+
+    #[test]
+    fn a_match_inside_another_is_part_of_it() {
+        let html = "<article><h1>Post</h1><article>Comment</article></article><article>Next</article>";
+        let found = items(html, &"https://blog.example/".parse().unwrap(), None).unwrap();
+        assert_eq!(found.iter().map(|item| &*item.title).collect::<Vec<_>>(), ["Post", "Next"]);
     }
 }

@@ -16,6 +16,7 @@ use chrono::{DateTime, Utc};
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::json;
+use tokio::task::spawn_blocking;
 use url::Url;
 
 use self::fetch::{Fetcher, Passing};
@@ -33,6 +34,8 @@ const SOURCES_AT_ONCE: usize = 16;
 const MAX_ITEMS: usize = 20_000;
 /// Links followed for one source in one run.
 const MAX_FOLLOWED: usize = 20;
+/// For one feed or page. The largest honest one takes about a second.
+const MAX_PARSING: Duration = Duration::from_secs(60);
 const MAX_WAIT: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Serialize)]
@@ -131,9 +134,8 @@ async fn read(
     state: &SourceState,
     items: &mut Vec<Item>,
 ) -> Result<Validators> {
-    let selector = source.selector.as_deref();
     match source.address() {
-        None => files::read(&home.config_folder().join(source.path()), selector, items)?,
+        None => files::read(&home.config_folder().join(source.path()), source.selector.as_deref(), items)?,
         Some(url) if source.kind == Kind::Arxiv => {
             arxiv::read(fetcher, source, &url, state.cursor, items).await?
         }
@@ -141,11 +143,14 @@ async fn read(
             let Some(page) = fetcher.get(source, &url, &state.validators).await? else {
                 return Ok(state.validators.clone());
             };
-            *items = match source.kind {
-                Kind::Web => html::items(&page.text(), &page.url, selector)?,
-                _ => feed::items(&page.bytes, &page.url)?,
-            };
-            return Ok(page.validators);
+            let (validators, source) = (page.validators.clone(), source.clone());
+            // Apart, or the other sources' requests would time out meanwhile.
+            let parsing = spawn_blocking(move || match source.kind {
+                Kind::Web => html::items(&page.text(), &page.url, source.selector.as_deref()),
+                _ => feed::items(&page.bytes, &page.url),
+            });
+            *items = parsing.await??;
+            return Ok(validators);
         }
     }
     Ok(Validators::default())
@@ -160,7 +165,7 @@ async fn follow(
 ) -> Result<Option<String>> {
     let article = async |link: &Url| {
         let page = fetcher.get_once(source, link, &Validators::default()).await?;
-        html::article(&page.map(|page| page.text()).unwrap_or_default())
+        spawn_blocking(|| html::article(&page.map(|page| page.text()).unwrap_or_default())).await?
     };
     let (mut followed, mut faults) = (0, Vec::new());
     for item in items {

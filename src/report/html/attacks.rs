@@ -95,7 +95,7 @@ fn search(view: &View, choices: &Choices) -> Result<Markup> {
             }
             button { "Filter" }
         }
-        (card("Trials", "Open one to read its transcript, with what each layer marked.", html! {
+        (card("Trials", "Open one to read its transcript, with what each layer marked. The victims' records are synthetic.", html! {
             @if trials.is_empty() { (empty(NO_MATCH)) }
             @for (_, trial) in trials.iter().take(ROWS) { (transcript::entry(trial, trials.len() == 1)) }
             (pager(filter.offset, ROWS, trials.len() > ROWS, link))
