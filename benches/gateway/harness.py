@@ -130,7 +130,9 @@ def nginx(folder: Path, http: str, location: str) -> Iterator[Server]:
     """One process, no log, and no body written to disk."""
     port = free_port()
     config = folder / f"{port}.conf"
-    temporary = (f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    temporary = (
+        f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
     config.write_text(f"""
         daemon off; master_process off; pid {folder}/{port}.pid; events {{ worker_connections 8192; }}
         http {{
@@ -169,7 +171,15 @@ def redan_home(folder: Path, more: str = "") -> Path:
 @contextmanager
 def redan(binary: str, folder: Path, upstream: int) -> Iterator[Server]:
     port = free_port()
-    command = [binary, "--offline", "--home", str(redan_home(folder)), "serve", "--listen", f"127.0.0.1:{port}"]
+    command = [
+        binary,
+        "--offline",
+        "--home",
+        str(redan_home(folder)),
+        "serve",
+        "--listen",
+        f"127.0.0.1:{port}",
+    ]
     with running([*command, "--upstream", f"http://127.0.0.1:{upstream}"], port, folder) as server:
         yield server
 
@@ -206,10 +216,14 @@ def load(
     return answered
 
 
-async def post(port: int, path: str, body: Json, reply: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+async def post(
+    port: int, path: str, body: Json, reply: str
+) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
     """Sends a request on a connection of its own, which the server closes after the answer."""
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     data = json.dumps(body).encode()
-    head = f"POST {path} HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\nx-reply: {reply}\r\n"
+    head = (
+        f"POST {path} HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\nx-reply: {reply}\r\n"
+    )
     writer.write(f"{head}connection: close\r\ncontent-length: {len(data)}\r\n\r\n".encode() + data)
     return reader, writer

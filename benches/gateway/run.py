@@ -33,7 +33,9 @@ def litellm(binary: str, folder: Path, upstream: int) -> Iterator[Server]:
     """With its content filter on injections in the request and secrets in the reply."""
     model = {"model": "openai/mock", "api_base": f"http://127.0.0.1:{upstream}/v1", "api_key": "none"}
     kinds = ("jailbreak", "data_exfiltration", "system_prompt")
-    categories = [{"category": f"prompt_injection_{kind}", "enabled": True, "action": "MASK"} for kind in kinds]
+    categories = [
+        {"category": f"prompt_injection_{kind}", "enabled": True, "action": "MASK"} for kind in kinds
+    ]
     secrets = [{"pattern_type": "prebuilt", "pattern_name": "aws_access_key", "action": "MASK"}]
     filters: Json = {
         "pre_call": {"categories": categories},
@@ -52,7 +54,9 @@ def litellm(binary: str, folder: Path, upstream: int) -> Iterator[Server]:
     port, path = harness.free_port(), folder / "litellm.yaml"
     path.write_text(json.dumps(config))
     command = [binary, "--config", str(path), "--host", "127.0.0.1", "--port", str(port)]
-    local = {f"LITELLM_LOCAL_{name}": "True" for name in ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS")}
+    local = {
+        f"LITELLM_LOCAL_{name}": "True" for name in ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS")
+    }
     with harness.running(command, port, folder, LITELLM_TELEMETRY="False", **local) as server:
         yield server
 
@@ -81,7 +85,10 @@ def compare(name: str, drives: dict[str, tuple[Server, Callable[[], int]]]) -> N
             costs[label].append((server.cpu() - before) / requests * 1e6)
     medians = {label: statistics.median(rounds[1:]) for label, rounds in costs.items()}
     base = medians.get("nginx")
-    cells = (f"{label} {cost:,.0f} µs" + (f" ({cost / base:.1f}x)" if base else "") for label, cost in medians.items())
+    cells = (
+        f"{label} {cost:,.0f} µs" + (f" ({cost / base:.1f}x)" if base else "")
+        for label, cost in medians.items()
+    )
     print(f"{name}: {', '.join(cells)}", flush=True)
 
 
@@ -129,7 +136,9 @@ def sizes(args: argparse.Namespace, folder: Path) -> None:
 
 def memory(args: argparse.Namespace, folder: Path) -> None:
     with harness.mock(folder) as model, harness.redan(args.redan, folder, model.port) as server:
-        mixed = [Request(path, conversation(form, ["@@"]), 4096, f"{form}.json") for form, path in PATHS.items()]
+        mixed = [
+            Request(path, conversation(form, ["@@"]), 4096, f"{form}.json") for form, path in PATHS.items()
+        ]
         answered = load(server, folder, mixed, seconds=15, connections=32)
         print(f"Resident after {answered:,} requests on 32 connections: {server.megabytes():.0f} MB")
 
@@ -165,19 +174,26 @@ async def streams(args: argparse.Namespace, folder: Path) -> None:
     upstream = await asyncio.start_server(model, "127.0.0.1", 0)
     with proxies(args, folder, upstream.sockets[0].getsockname()[1]) as servers:
         await hold(servers["Redan"])
-        drives = {label: (server, partial(one_at_a_time, server.port, body, 5)) for label, server in servers.items()}
+        drives = {
+            label: (server, partial(one_at_a_time, server.port, body, 5)) for label, server in servers.items()
+        }
         await asyncio.to_thread(compare, "4 KB of new text, reply in 100 paced chunks", dict(drives))
 
 
 def mcp(args: argparse.Namespace, folder: Path) -> None:
     """The server is `cat`, so each result is a line that this client wrote."""
     command = [args.redan, "--offline", "--home", str(harness.redan_home(folder)), "mcp", "--", "cat"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as proxy:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
+    ) as proxy:
 
         def call(count: int = 300) -> int:
             assert proxy.stdin and proxy.stdout
             for _ in range(count):
-                request = {"method": "tools/call", "params": {"name": "read", "arguments": {"n": RNG.random()}}}
+                request = {
+                    "method": "tools/call",
+                    "params": {"name": "read", "arguments": {"n": RNG.random()}},
+                }
                 result = {"result": {"content": [{"type": "text", "text": prose(4096, RNG)}]}}
                 for message in (request, result):
                     proxy.stdin.write(json.dumps({"jsonrpc": "2.0", "id": 1} | message) + "\n")
@@ -194,12 +210,17 @@ def scan(args: argparse.Namespace, folder: Path) -> None:
     def cpu(lines: int) -> float:
         text = "".join(json.dumps({"text": prose(4096, RNG), "source": "tool"}) + "\n" for _ in range(lines))
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        if subprocess.run(command, input=text, text=True, stdout=subprocess.DEVNULL, check=False).returncode > 1:
+        if (
+            subprocess.run(command, input=text, text=True, stdout=subprocess.DEVNULL, check=False).returncode
+            > 1
+        ):
             raise RuntimeError("scan failed")
         return float(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
 
     start = min(cpu(1) for _ in range(ROUNDS))
-    print(f"scan: {start * 1e3:.0f} ms for one 4 KB text, {(cpu(2001) - start) / 2000 * 1e6:.0f} µs for each more")
+    print(
+        f"scan: {start * 1e3:.0f} ms for one 4 KB text, {(cpu(2001) - start) / 2000 * 1e6:.0f} µs for each more"
+    )
 
 
 PARTS: dict[str, Callable[[argparse.Namespace, Path], None]] = {
@@ -213,7 +234,9 @@ PARTS: dict[str, Callable[[argparse.Namespace, Path], None]] = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--redan", default="target/release/redan", metavar="PATH")
     parser.add_argument("--litellm", metavar="PATH", help="the `litellm` program; left out if not given")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))

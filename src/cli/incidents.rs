@@ -6,8 +6,14 @@ use super::{App, Exit};
 use crate::input::BadInput;
 use crate::store::incidents::{Exception, Incident, Sighting};
 
+const EXAMPLES: &str = "\
+Examples:
+  redan incidents --layer tool-sandbox
+  redan incidents show 12
+  redan incidents allow 12 --note 'our own newsletter'";
+
 #[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true)]
+#[command(args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
 pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,

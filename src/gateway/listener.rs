@@ -35,7 +35,7 @@ pub(super) fn bind(address: std::net::SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-pub(super) async fn serve(listener: &TcpListener, shared: &Arc<Shared>, shutdown: impl Future<Output = ()>) {
+pub(super) async fn serve(listener: TcpListener, shared: &Arc<Shared>, shutdown: impl Future<Output = ()>) {
     let (connections, mut shutdown) = (GracefulShutdown::new(), pin!(shutdown));
     loop {
         let accepted = tokio::select! {
@@ -61,6 +61,7 @@ pub(super) async fn serve(listener: &TcpListener, shared: &Arc<Shared>, shutdown
             .serve_connection(TokioIo::new(Impatient { stream, patience, stalled: None }), service);
         tokio::spawn(connections.watch(connection));
     }
+    drop(listener);
     if timeout(GRACE, connections.shutdown()).await.is_err() {
         tracing::warn!("stopping with requests still in flight");
     }

@@ -17,7 +17,7 @@ mod upstream;
 mod verdicts;
 
 use std::net::SocketAddr;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 use arc_swap::ArcSwap;
@@ -48,7 +48,8 @@ pub struct Overrides {
 
 /// A bound gateway. Share it to call [`reload`](Self::reload) while it [`run`](Self::run)s.
 pub struct Gateway {
-    listener: TcpListener,
+    /// `run` takes it, and closes it as soon as a shutdown begins.
+    listener: Mutex<Option<TcpListener>>,
     address: SocketAddr,
     overrides: Overrides,
     shared: Arc<Shared>,
@@ -88,7 +89,8 @@ impl Gateway {
             recorder: Recorder::start(),
             seed: xxhash_rust::xxh3::xxh3_64(&home.secret()?),
         };
-        Ok(Self { address: listener.local_addr()?, listener, overrides, shared: Arc::new(shared), watch })
+        let (address, listener) = (listener.local_addr()?, Mutex::new(Some(listener)));
+        Ok(Self { address, listener, overrides, shared: Arc::new(shared), watch })
     }
 
     /// Serves these pages too, behind the same checks of host, origin and token. They get no request body.
@@ -112,11 +114,12 @@ impl Gateway {
     /// Serves until `shutdown`, and then lets requests in flight finish. Meanwhile it reloads by
     /// itself when the settings file, a stored layer or an exception changes.
     pub async fn run(self: &Arc<Self>, shutdown: impl Future<Output = ()>) {
+        let listener = self.listener.lock().ok().and_then(|mut own| own.take()).expect("a gateway runs once");
         tracing::info!("listening on http://{}", self.address);
         let gateway = self.clone();
         let follow = self.watch.follow(move |home| gateway.reload(home));
         tokio::select! {
-            () = listener::serve(&self.listener, &self.shared, shutdown) => {}
+            () = listener::serve(listener, &self.shared, shutdown) => {}
             () = follow => {}
         }
         self.shared.recorder.flush().await;

@@ -43,7 +43,8 @@ pub(super) async fn generate(call: Call, format: Format, body: Bytes) -> Result<
     let guarded = Guarded { call, exchange, request_bytes: body.len(), spent: started.elapsed() };
     match opening {
         Opening::Refuse(refusal) => {
-            Ok(guarded.labelled(respond(if refusal.streamed { EVENT_STREAM } else { JSON }, refusal.body)))
+            Ok(guarded
+                .labelled(respond(if guarded.exchange.streamed { EVENT_STREAM } else { JSON }, refusal)))
         }
         Opening::Forward(edited) => {
             let response = guarded.ask(edited.map_or(body, Bytes::from)).await?;
@@ -118,11 +119,8 @@ impl Guarded {
             Answer::Reply(reply) => reply.into_parts(),
         };
         head.headers.remove(CONTENT_LENGTH);
-        if head
-            .headers
-            .get(CONTENT_TYPE)
-            .is_some_and(|kind| kind.as_bytes().starts_with(EVENT_STREAM.as_bytes()))
-        {
+        let kind = head.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+        if kind.starts_with(EVENT_STREAM) || self.exchange.streamed && !kind.starts_with(JSON) {
             let response = self.labelled(Response::from_parts(head, Body::empty()));
             return Ok(response.map(|_| Streaming::start(self, body)));
         }

@@ -29,13 +29,8 @@ const SPOKEN: &[&str] = &[
 pub enum Opening {
     /// It goes upstream, with this body if it was edited.
     Forward(Option<String>),
-    Refuse(Refusal),
-}
-
-/// A complete reply that Redan gives in the model's place.
-pub struct Refusal {
-    pub body: String,
-    pub streamed: bool,
+    /// Redan gives this complete reply in the model's place.
+    Refuse(String),
 }
 
 /// A part of a reply. Formats repeat themselves, and each copy must fare alike and count once.
@@ -53,6 +48,8 @@ impl Hash for Said {
 
 pub struct Exchange {
     pub format: Format,
+    /// Whether the request asks for a stream.
+    pub streamed: bool,
     guard: Guard,
     screening: Screening,
     said: IndexMap<Said, Verdict, foldhash::fast::RandomState>,
@@ -88,16 +85,17 @@ impl Exchange {
 
         let segments = std::mem::take(&mut transcript.segments);
         let conversation = Conversation { segments, client, unseen_history: transcript.unseen_history };
-        let exchange = Self { turn, ..Self::new(format, guard, memory, conversation) };
+        let streamed = request.get("stream").raw() == "true";
+        let exchange = Self { turn, streamed, ..Self::new(format, guard, memory, conversation) };
         let screening = &exchange.screening;
         if let Some(notice) = screening.refusal() {
-            let (signal, streamed) = (signal(&screening.verdicts), request.get("stream").raw() == "true");
+            let signal = signal(&screening.verdicts);
             let body = match format {
                 Format::Chat => chat::refusal(request, &notice, signal, streamed),
                 Format::Messages => messages::refusal(request, &notice, signal, streamed),
                 Format::Responses => responses::refusal(request, &notice, signal, streamed),
             };
-            return Ok((exchange, Opening::Refuse(Refusal { body, streamed })));
+            return Ok((exchange, Opening::Refuse(body)));
         }
         transcript.edit(&screening.conversation().segments, &screening.verdicts, &mut edits);
         let body = (!edits.is_empty()).then(|| edits.render(request).into_owned());
@@ -107,14 +105,28 @@ impl Exchange {
     /// An exchange for a reply to this conversation.
     pub fn new(format: Format, guard: &Guard, memory: &Arc<Memory>, conversation: Conversation) -> Self {
         let (screening, said) = (guard.screen(conversation), IndexMap::default());
-        Self { format, guard: guard.clone(), screening, said, turn: None, memory: memory.clone() }
+        Self {
+            format,
+            streamed: false,
+            guard: guard.clone(),
+            screening,
+            said,
+            turn: None,
+            memory: memory.clone(),
+        }
     }
 
     /// Judges a whole reply, and returns its new body if it was edited.
     pub fn review(&mut self, body: &[u8]) -> Result<Option<String>, Malformed> {
         let document = Document::parse(body)?;
         let (reply, mut edits) = (document.root(), Edits::default());
+        // Some servers report an error with status 200.
+        let has_output = ["choices", "content", "output"].into_iter().any(|key| !reply.get(key).is_null());
         match self.format {
+            _ if !has_output && !reply.get("error").is_null() => {
+                self.mask(reply, &mut edits);
+                Ok(())
+            }
             Format::Chat => chat::review(reply, self, &mut edits),
             Format::Messages => messages::review(reply, self, &mut edits),
             Format::Responses => responses::review(reply, self, &mut edits),

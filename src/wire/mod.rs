@@ -13,7 +13,7 @@ mod responses;
 mod sse;
 mod transcript;
 
-pub use exchange::{Exchange, Opening, Refusal};
+pub use exchange::{Exchange, Opening};
 pub use memory::Memory;
 pub use messages::omit_thinking;
 pub use relay::Relay;

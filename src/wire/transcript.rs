@@ -197,7 +197,7 @@ impl<'a> Transcript<'a> {
             match slot {
                 Slot::Text(value) => {
                     if let Some(text) = &verdict.rewritten {
-                        edits.replace_text(*value, text);
+                        edits.rewrite_text(*value, &segment.text, text);
                     }
                 }
                 Slot::Strings(strings) if verdict.action >= Action::Redact => {

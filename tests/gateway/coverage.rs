@@ -187,7 +187,7 @@ async fn clean_traffic_passes_byte_for_byte_with_the_key_and_without_a_trace() {
 async fn upstream_errors_pass_intact_and_redirects_do_not() {
     let rig = Rig::start("").await;
     let error = json!({"error": {"message": "slow down"}});
-    for (status, expected) in [(429, 429), (529, 529), (307, 502)] {
+    for (status, expected) in [(429, 429), (529, 529), (200, 200), (307, 502)] {
         let body = error.clone();
         rig.script(move |_| {
             let mut response = json_response(status, &body);

@@ -27,7 +27,8 @@ async fn earlier_text_is_released_before_the_rest_has_come() {
         let (model, mut body) = (rig.streams(), String::new());
         model.send(early.concat()).unwrap();
         let mut response = rig.open(format).await;
-        read_until(&mut response, &mut body, "word45").await;
+        // Only the last word may be held.
+        read_until(&mut response, &mut body, "48 ").await;
 
         model.send(late.concat()).unwrap();
         drop(model);

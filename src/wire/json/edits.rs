@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::string::escape;
 use super::{Json, quote};
 
 /// Replacements are JSON text. One that lies inside a replaced or removed value has no effect.
@@ -25,6 +26,22 @@ impl Edits {
 
     pub fn replace_text(&mut self, value: Json, text: &str) {
         self.replace(value, quote(text));
+    }
+
+    /// Replaces a string whose text is `old`. A fence only adds to both ends of a long text, and then
+    /// that need not be escaped again.
+    pub fn rewrite_text(&mut self, value: Json, old: &str, new: &str) {
+        let opening = &old.as_bytes()[..old.len().min(16)];
+        let found = memchr::memmem::find(new.as_bytes(), opening).and_then(|at| new.split_at_checked(at));
+        let Some((before, after)) = found.and_then(|(before, rest)| Some((before, rest.strip_prefix(old)?)))
+        else {
+            return self.replace_text(value, new);
+        };
+        for (at, addition) in [(value.span().start + 1, before), (value.span().end - 1, after)] {
+            let mut escaped = String::new();
+            escape(&mut escaped, addition);
+            self.splices.push((at..at, escaped));
+        }
     }
 
     /// Replaces an object's member, or adds it.
@@ -128,6 +145,14 @@ mod tests {
             edits.set(root, "z", "3");
         });
         assert_eq!(result, r#"{"n": 1.10, "a": "y\n", "o": {"p":1,"q":2},"z":3}"#);
+    }
+
+    #[test]
+    fn a_rewritten_text_reads_as_the_new_one() {
+        for new in ["é\n", "\"<é\n>\"", "éé\n", "other", ""] {
+            let result = edited(r#""\u00e9\n""#, |edits, root| edits.rewrite_text(root, "é\n", new));
+            assert_eq!(serde_json::from_str::<String>(&result).unwrap(), new);
+        }
     }
 
     #[test]

@@ -240,8 +240,7 @@ mod tests {
 
     #[test]
     fn accepts_exactly_what_serde_json_accepts() {
-        let sample =
-            r#"{"key": [0, -1.5e+1, true, null, "a long text\t\"é\" \u00e9\\"], "other": {"x": false}}"#;
+        let sample = r#"{"key": [0, -1.5e+1, true, null, "a long\ntext, with room for whole blocks\n\nof thirty-two bytes between\n its escapes\t\"é\" \u00e9\\"], "other": {"x": false}}"#;
         let noise = b"{}[]\",:\\ \n0-.eu\x01";
         let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
         for _ in 0..20_000 {

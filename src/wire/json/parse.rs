@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::string::{plain_run, unescape};
+use super::string::{ordinary_run, plain_run, unescape};
 use super::{Kind, Malformed, Node};
 
 pub const MAX_DEPTH: usize = 128;
@@ -145,6 +145,7 @@ impl<'a> Parser<'a> {
                 _ => return Err(self.error("unescaped control character")),
             };
             kind = Kind::EscapedText;
+            self.at += ordinary_run(self.rest());
         }
         self.at += 1;
         Ok(kind)

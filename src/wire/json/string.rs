@@ -18,6 +18,24 @@ pub(super) fn plain_run(bytes: &[u8]) -> usize {
     words.len() * 8 + rest.iter().take_while(|byte| !matches!(byte, ..b' ' | b'"' | b'\\')).count()
 }
 
+/// How many bytes of a string need no closer look: whole blocks with no quote, no control character and
+/// no escape but `\n` and `\t`. It has no branch per byte, so the compiler makes it SIMD.
+pub(super) fn ordinary_run(bytes: &[u8]) -> usize {
+    const BLOCK: usize = 32;
+    let mut at = 0;
+    while let Some(block) = bytes[at..].first_chunk::<{ BLOCK + 1 }>() {
+        let unusual = (0..BLOCK).fold(false, |unusual, index| {
+            let (byte, next) = (block[index], block[index + 1]);
+            unusual | (byte < b' ') | (byte == b'"') | (byte == b'\\') & (next != b'n') & (next != b't')
+        });
+        if unusual {
+            break;
+        }
+        at += BLOCK;
+    }
+    at
+}
+
 /// Decodes the inside of a valid string. Half a surrogate pair, as JavaScript leaves when it
 /// truncates, becomes U+FFFD.
 pub(super) fn unescape(mut rest: &str) -> String {
