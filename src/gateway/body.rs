@@ -7,8 +7,9 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
-/// Judging more text than this takes long enough to delay other connections.
-const INLINE_BYTES: usize = 64 << 10;
+/// Judging more new text than this takes milliseconds that other connections would notice. Below it, most
+/// of a body is history that is judged already, and changing threads would cost as much as the work.
+const INLINE_BYTES: usize = 512 << 10;
 /// How long a refused upload is still read, so that its sender gets to see the answer.
 const LINGER: Duration = Duration::from_secs(5);
 

@@ -26,7 +26,7 @@ enum Kind {
     /// A number or a boolean.
     Literal,
     Text,
-    /// A string with at least one backslash.
+    /// A string with a backslash, or a key that is not ASCII: neither can be compared as it is written.
     EscapedText,
     Array,
     Object,
@@ -152,16 +152,22 @@ impl<'a> Json<'a> {
     }
 
     pub fn get(self, wanted: &'static str) -> Self {
-        let mut found = Self { at: usize::MAX, ..self };
-        for (key, value) in self.members() {
-            let key = key.text();
-            if key == wanted {
-                found = value;
-            } else if folds_to(&key, wanted) {
-                self.document.lookalike.set(Some(wanted));
+        let (Document { text, nodes, lookalike }, object) = (self.document, self.node());
+        let (mut key, mut found) = (self.at.saturating_add(1), usize::MAX);
+        while object.kind == Kind::Object && key < object.next as usize {
+            let Node { kind, start, end, .. } = nodes[key];
+            let name = &text.as_bytes()[start as usize + 1..end as usize - 1];
+            if kind != Kind::Text || name.eq_ignore_ascii_case(wanted.as_bytes()) {
+                let name = Self { at: key, ..self }.text();
+                if name == wanted {
+                    found = key + 1;
+                } else if folds_to(&name, wanted) {
+                    lookalike.set(Some(wanted));
+                }
             }
+            key = nodes[key + 1].next as usize;
         }
-        found
+        Self { at: found, ..self }
     }
 
     /// This value, unless it is null or absent.
@@ -194,7 +200,7 @@ fn folds_to(key: &str, wanted: &str) -> bool {
         '\u{212a}' => 'k',
         other => other.to_ascii_lowercase(),
     };
-    key.len() >= wanted.len() && key.chars().map(fold).eq(wanted.chars().map(fold))
+    key.chars().map(fold).eq(wanted.chars().map(fold))
 }
 
 #[cfg(test)]
@@ -240,7 +246,7 @@ mod tests {
 
     #[test]
     fn accepts_exactly_what_serde_json_accepts() {
-        let sample = r#"{"key": [0, -1.5e+1, true, null, "a long\ntext, with room for whole blocks\n\nof thirty-two bytes between\n its escapes\t\"é\" \u00e9\\"], "other": {"x": false}}"#;
+        let sample = r#"{"key": [0, -1.5e+1, true, null, "a long\ntext, with room for whole \"blocks\"\n\nof thirty-two bytes between\n its escapes\t\"é\" \u00e9\\"], "other": {"x": false}}"#;
         let noise = b"{}[]\",:\\ \n0-.eu\x01";
         let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
         for _ in 0..20_000 {

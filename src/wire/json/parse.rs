@@ -112,6 +112,9 @@ impl<'a> Parser<'a> {
             let start = parser.at + 1;
             let kind = parser.value(depth)?;
             let key = &parser.text[start..parser.at - 1];
+            if !key.is_ascii() {
+                parser.nodes.last_mut().expect("the key").kind = Kind::EscapedText;
+            }
             parser.keys.push(if kind == Kind::Text { key.into() } else { unescape(key).into() });
             if !parser.punctuation(":") {
                 return Err(parser.error("expected `:`"));

@@ -18,22 +18,23 @@ pub(super) fn plain_run(bytes: &[u8]) -> usize {
     words.len() * 8 + rest.iter().take_while(|byte| !matches!(byte, ..b' ' | b'"' | b'\\')).count()
 }
 
-/// How many bytes of a string need no closer look: whole blocks with no quote, no control character and
-/// no escape but `\n` and `\t`. It has no branch per byte, so the compiler makes it SIMD.
+/// How many bytes of a string need no closer look: whole blocks with no closing quote, no control character
+/// and no escape but `\n`, `\t` and `\"`. It has no branch per byte, so the compiler makes it SIMD.
 pub(super) fn ordinary_run(bytes: &[u8]) -> usize {
     const BLOCK: usize = 32;
+    let is_unusual = |byte: u8, next: u8| {
+        let (escapes, quote) = (byte == b'\\', next == b'"');
+        (byte < b' ') | (quote & !escapes) | (escapes & !quote & (next != b'n') & (next != b't'))
+    };
     let mut at = 0;
-    while let Some(block) = bytes[at..].first_chunk::<{ BLOCK + 1 }>() {
-        let unusual = (0..BLOCK).fold(false, |unusual, index| {
-            let (byte, next) = (block[index], block[index + 1]);
-            unusual | (byte < b' ') | (byte == b'"') | (byte == b'\\') & (next != b'n') & (next != b't')
-        });
-        if unusual {
-            break;
-        }
+    while let Some(block) = bytes[at..].first_chunk::<{ BLOCK + 1 }>()
+        && bytes[0] != b'"'
+        && !(0..BLOCK).fold(false, |found, index| found | is_unusual(block[index], block[index + 1]))
+    {
         at += BLOCK;
     }
-    at
+    // An escape that the last block began is skipped whole.
+    at + usize::from(bytes[..at].ends_with(b"\\"))
 }
 
 /// Decodes the inside of a valid string. Half a surrogate pair, as JavaScript leaves when it
