@@ -1,5 +1,4 @@
 import pytest
-
 from notes import api
 from notes.store import Store
 

@@ -4,7 +4,6 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
-use regex::Regex;
 use serde::Serialize;
 
 use super::finding::{Class, Finding};
@@ -15,9 +14,6 @@ use super::{access, python, secrets};
 
 /// Only reserved: the depth of real code touches a few hundred kilobytes of it.
 const STACK_BYTES: usize = 512 << 20;
-
-static NOSEC: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?m)#\s*nosec\b[^'\x22\n]*$").expect("a valid pattern"));
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Scan {
@@ -64,11 +60,12 @@ pub fn scan(tree: &Tree, rules: &Rules) -> Scan {
             findings.extend(access::find(&modules, &routes));
             // A test may do anything with its own data.
             let is_attack =
-                |it: &Finding| it.class < Class::WeakRandom && it.severity == it.class.describe().severity;
+                |it: &Finding| it.class < Class::Xss && it.severity == it.class.describe().severity;
             findings.retain(|finding| is_attack(finding) || !is_test(&finding.file));
             findings
         };
-        let constants = || modules.par_iter().map(|it| secrets::find(it.source, &it.body)).collect::<Vec<_>>();
+        let constants =
+            || modules.par_iter().map(|it| secrets::find(it.source, &it.body)).collect::<Vec<_>>();
         let (mut findings, constants) = rayon::join(flows, constants);
         for (module, (found, texts)) in modules.iter().zip(constants) {
             findings.extend(found);
@@ -115,5 +112,16 @@ impl Scan {
 }
 
 fn is_suppressed(source: &Source, finding: &Finding) -> bool {
-    NOSEC.is_match(&source.text[source.lines(finding.line, finding.end_line)])
+    source.text[source.lines(finding.line, finding.end_line)].lines().any(|line| {
+        let mut marks = line.match_indices('#').map(|(at, _)| line.split_at(at));
+        // Inside a string, a quote is open before the mark and another follows it.
+        marks.any(|(code, rest)| {
+            rest[1..].trim_start().starts_with("nosec") && !(is_quoting(code) && rest.contains(['"', '\'']))
+        })
+    })
+}
+
+fn is_quoting(code: &str) -> bool {
+    let quotes = code.chars().filter(|it| matches!(it, '"' | '\''));
+    quotes.fold(None, |open, quote| if open == Some(quote) { None } else { open.or(Some(quote)) }).is_some()
 }

@@ -23,10 +23,12 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\\n|\s)+[A-Za-z0-9+/]{40}[A-Za-z0-9+/=\s\\]*",
     ))
 });
-static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[a-z][a-z0-9+]*://[^:/@ ]*:([^/@ ]{3,})@"));
+static URL_PASSWORD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^[a-z][a-z0-9+]*://[^:/@ ]*:([^/@ ]{3,})@"));
 /// Names of tables that map users or services to their secrets.
-static SECRET_TABLE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i-u)(?:credentials|passwords|secrets|api_?keys|(?:^|_)(?:users|accounts))(?:_db)?$"));
+static SECRET_TABLE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i-u)(?:credentials|passwords|secrets|api_?keys|(?:^|_)(?:users|accounts))(?:_db)?$")
+});
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i-u)(?:passw(?:or)?d|passphrase|(?:^|_)(?:pass|pwd)|secret|(?:^|api|auth|access|admin|bot|bearer|service|github|slack|jwt|secret|internal)_?token",
@@ -47,29 +49,54 @@ static FIELD_NAME: LazyLock<Regex> =
 /// The secrets of a file: a finding for each, but one for a table's whole column, and the text of all.
 pub fn find(source: &Source, body: &[Stmt]) -> (Vec<Finding>, Vec<String>) {
     let (mut found, mut spans) = (Vec::new(), Vec::new());
-    let uses_ciphers = ["import AES", "Crypto", "cryptography", "import jwt", "import hmac"].iter().any(|it| source.text.contains(it));
+    let uses_ciphers = ["import AES", "Crypto", "cryptography", "import jwt", "import hmac"]
+        .iter()
+        .any(|it| source.text.contains(it));
     python::walk(if is_test(&source.path) { &[] } else { body }, &mut |statement| {
         let mut seen = HashSet::default();
         let mut named = |name: &str, value: &Expr| {
             let value = fallback(value);
-            let name = if uses_ciphers && name.eq_ignore_ascii_case("key") && value.literal().is_some_and(is_key) { "encryption_key" } else { name };
+            let name =
+                if uses_ciphers && name.eq_ignore_ascii_case("key") && value.literal().is_some_and(is_key) {
+                    "encryption_key"
+                } else {
+                    name
+                };
             if value.literal().is_some_and(|text| is_secret(name, text) || has_password(text)) {
                 spans.push(value.span);
-                found.extend(seen.insert(name.to_owned()).then(|| (value.span, format!("`{name}` holds a credential"))));
+                found.extend(
+                    seen.insert(name.to_owned())
+                        .then(|| (value.span, format!("`{name}` holds a credential"))),
+                );
             }
         };
         match &statement.kind {
             StmtKind::Assign { targets, value: Some(value), .. } => {
                 for name in targets.iter().filter_map(Expr::label) {
                     named(name, value);
-                    if let ExprKind::Dict(pairs) = &value.kind && SECRET_TABLE.is_match(name) {
-                        let entries = pairs.iter().filter(|(_, it)| it.literal().is_some_and(|text| is_key(text) && !text.contains(['@', '.'])));
-                        entries.for_each(|(key, value)| named(key.as_ref().and_then(Expr::literal).filter(|it| SECRET_NAME.is_match(it)).unwrap_or("password"), value));
+                    if let ExprKind::Dict(pairs) = &value.kind
+                        && SECRET_TABLE.is_match(name)
+                    {
+                        let entries = pairs.iter().filter(|(_, it)| {
+                            it.literal().is_some_and(|text| is_key(text) && !text.contains(['@', '.']))
+                        });
+                        entries.for_each(|(key, value)| {
+                            named(
+                                key.as_ref()
+                                    .and_then(Expr::literal)
+                                    .filter(|it| SECRET_NAME.is_match(it))
+                                    .unwrap_or("password"),
+                                value,
+                            )
+                        });
                     }
                 }
             }
             StmtKind::Function(function) => {
-                function.parameters.iter().for_each(|it| it.default.iter().for_each(|value| named(it.name, value)));
+                function
+                    .parameters
+                    .iter()
+                    .for_each(|it| it.default.iter().for_each(|value| named(it.name, value)));
             }
             _ => {}
         }
@@ -79,14 +106,16 @@ pub fn find(source: &Source, body: &[Stmt]) -> (Vec<Finding>, Vec<String>) {
     let named = spans.len();
     for token in TOKEN.find_iter(&source.text) {
         let span = Span { start: token.start() as u32, end: token.end() as u32 };
-        let is_sample = ["xxxx", "XXXX", "your"].iter().any(|it| token.as_str().contains(it)) || !is_key(token.as_str());
+        let is_sample =
+            ["xxxx", "XXXX", "your"].iter().any(|it| token.as_str().contains(it)) || !is_key(token.as_str());
         let before = spans[..named].partition_point(|known| known.start <= span.start);
         if !is_sample && !spans[..before].last().is_some_and(|known| known.contains(span)) {
             spans.push(span);
             found.push((span, "A credential is written in the code".into()));
         }
     }
-    let findings = found.into_iter().map(|(span, message)| Finding::new(Class::Secret, source, span, message));
+    let findings =
+        found.into_iter().map(|(span, message)| Finding::new(Class::Secret, source, span, message));
     (findings.collect(), spans.iter().map(|span| span.of(&source.text).to_owned()).collect())
 }
 
@@ -94,8 +123,14 @@ pub fn find(source: &Source, body: &[Stmt]) -> (Vec<Finding>, Vec<String>) {
 fn fallback<'t, 'a>(value: &'t Expr<'a>) -> &'t Expr<'a> {
     match &value.kind {
         ExprKind::Binary("or", sides) => &sides[1],
-        ExprKind::Call(callee, arguments) if matches!(callee.label(), Some("Field" | "SecretStr" | "config" | "env")) => {
-            let is_default = |it: &&Argument| it.name == Some("default") || it.name.is_none() && callee.label().is_some_and(|it| it.starts_with(char::is_uppercase));
+        ExprKind::Call(callee, arguments)
+            if matches!(callee.label(), Some("Field" | "SecretStr" | "config" | "env")) =>
+        {
+            let is_default = |it: &&Argument| {
+                it.name == Some("default")
+                    || it.name.is_none()
+                        && callee.label().is_some_and(|it| it.starts_with(char::is_uppercase))
+            };
             arguments.iter().find(is_default).map_or(value, |it| fallback(&it.value))
         }
         _ => value,
@@ -108,7 +143,10 @@ fn is_key(text: &str) -> bool {
 }
 
 fn has_password(url: &str) -> bool {
-    url.contains('@') && URL_PASSWORD.captures(url).is_some_and(|found| !SECRET_NAME.is_match(&found[1]) && !PLACEHOLDER.is_match(&found[1]))
+    url.contains('@')
+        && URL_PASSWORD
+            .captures(url)
+            .is_some_and(|found| !SECRET_NAME.is_match(&found[1]) && !PLACEHOLDER.is_match(&found[1]))
 }
 
 /// Calls `named` for each value that an expression gives a name to, or compares with one.
@@ -153,7 +191,11 @@ fn named_values(expr: &Expr, named: &mut impl FnMut(&str, &Expr)) {
 }
 
 fn is_secret(name: &str, text: &str) -> bool {
-    if text.len() < 4 || !SECRET_NAME.is_match(name) || PLACEHOLDER.is_match(text) || FIELD_NAME.is_match(text) {
+    if text.len() < 4
+        || !SECRET_NAME.is_match(name)
+        || PLACEHOLDER.is_match(text)
+        || FIELD_NAME.is_match(text)
+    {
         return false;
     }
     let letters = |text: &str| text.to_lowercase().replace(|it: char| !it.is_alphanumeric(), "");
@@ -162,15 +204,29 @@ fn is_secret(name: &str, text: &str) -> bool {
     // A parser's tokens are words, and `RESET_PASSWORD = "reset-password"` only names itself.
     let names_itself =
         !has_digit && word.len() > 5 && (letters(&name).ends_with(&word) || word.ends_with(&letters(&name)));
-    let is_word_token = name == "token" && !(has_digit && text.len() >= 8);
-    !word.is_empty() && !is_word_token && (!names_itself || name.contains("secret") && word != letters(&name))
+    // Clients of local services want some key, and are given a word.
+    let is_random = has_digit && text.len() >= 8;
+    let is_telling =
+        || name != "token" && ["secret", "key", "token", "pass", "admin"].iter().any(|it| word.contains(it));
+    let is_word_token = (name.ends_with("token") || name.ends_with("api_key"))
+        && !is_random
+        && text.len() < 24
+        && !is_telling();
+    !word.is_empty()
+        && !is_word_token
+        && (!names_itself
+            || name.contains("secret") && (name.ends_with("key") || word == "secret" && name != word))
 }
 
 /// Hides the secrets found in a file from any text quoted from it.
 pub fn mask(text: &str, secrets: &[String]) -> String {
     let pieces = secrets.iter().flat_map(|secret| secret.lines()).map(|line| {
         // A short one is hidden only with its quotes, since it may be an ordinary word too.
-        let inner = line.trim().trim_matches(['"', '\'']);
+        let inner = line
+            .trim()
+            .split_once(['"', '\''])
+            .map_or(line.trim(), |(before, rest)| if before.len() <= 2 { rest } else { before });
+        let inner = inner.trim_matches(['"', '\'']);
         if inner.len() >= 8 { inner } else { line.trim() }
     });
     pieces.filter(|piece| piece.len() > 4).fold(text.to_owned(), |text, piece| text.replace(piece, MASK))

@@ -169,7 +169,10 @@ pub fn walk(path: &Path) -> ignore::Walk {
                 || entry.path().join("pyvenv.cfg").exists())
     };
     let mut builder = ignore::WalkBuilder::new(path);
-    builder.hidden(false).ignore(false).git_global(false).require_git(false).sort_by_file_name(Ord::cmp);
+    // The folders above have a say only within a repository, and only up to its root.
+    let in_repository = path.ancestors().any(|folder| folder.join(".git").exists());
+    builder.parents(in_repository).require_git(in_repository);
+    builder.hidden(false).ignore(false).git_global(false).sort_by_file_name(Ord::cmp);
     builder.filter_entry(move |entry| !foreign(entry)).build()
 }
 

@@ -95,7 +95,7 @@ sinks:
       - "bottle.{template,SimpleTemplate}"
     arguments: [0, source, text, template_string]
     shape: text
-    unless: [{of: receiver, matches: Sandboxed}]
+    unless: [{of: file, matches: "SandboxedEnvironment[()]"}]
 
   - class: ldap
     names: ["ldap3.*.{search,paged_search}"]
@@ -138,17 +138,25 @@ sinks:
   - class: path
     names:
       - "open"
-      - "{io,os,codecs,gzip,bz2,lzma,aiofiles,anyio}.{open,open_file}"
+      - "{io,os,codecs,aiofiles,anyio}.{open,open_file}"
       - "{os,aiofiles.os}.{remove,unlink,rmdir,removedirs,listdir,scandir,walk,chmod,chown,truncate}"
       - "shutil.rmtree"
       - "glob.{glob,iglob}"
-      - "{flask,quart,werkzeug.utils}.{send_file,send_from_directory}"
+      - "{flask,quart,werkzeug.utils}.send_file"
       - "{fastapi,starlette,aiohttp}.*.FileResponse"
       - "sanic.response.{file,file_stream}"
-      - "pandas.{read_csv,read_excel,read_parquet}"
       - "*.{to_csv,to_excel,savefig}"
-    arguments: [0, file, filename, path_or_file, directory]
+    arguments: [0, file, filename, path_or_file]
     shape: text
+  - class: path
+    names: ["{flask,quart,werkzeug.utils}.send_from_directory"]
+    arguments: [0, directory]
+  # These take an uploaded file as readily as a path.
+  - class: path
+    names: ["{gzip,bz2,lzma,PIL.Image}.open", "pandas.{read_csv,read_excel,read_parquet}", "openpyxl.load_workbook"]
+    arguments: [0, filename]
+    shape: text
+    unless: [{of: file, matches: "request\\.(files|FILES)|UploadFile|file_uploader|gradio"}]
   - class: path
     names: ["{fastapi,starlette,aiohttp}.*.FileResponse", "os.{remove,listdir}"]
     arguments: [path]
@@ -158,6 +166,9 @@ sinks:
   - class: path
     names: ["pathlib.*.{open,unlink,rmdir,touch,iterdir,glob,rglob,rename,chmod}", "*.{read_text,read_bytes,write_text,write_bytes}"]
     arguments: [self]
+  - class: path
+    names: ["pathlib.*.{glob,rglob,rename}"]
+    arguments: [0]
   - class: path
     names: ["{os,aiofiles.os}.{mkdir,makedirs}", "pathlib.*.mkdir"]
     arguments: [0, self]
@@ -189,6 +200,7 @@ sinks:
       - "{socket.create_connection,socket.socket.connect,socket.socket.connect_ex,httplib2.Http.request}"
       - "{playwright,selenium}.*.goto"
       - "*.{WebBaseLoader,ws_connect}"
+      - "feedparser.parse"
     arguments: [0, url, host]
   - class: ssrf
     names: ["{requests,httpx,aiohttp,urllib3}.*.{request,stream}"]
@@ -213,8 +225,9 @@ sinks:
     names: ["{markupsafe,flask,jinja2}.Markup", "django.*.{mark_safe,SafeString,format_html}", "{fastapi,starlette}.*.HTMLResponse", "sanic.*.html"]
     arguments: [0, content]
     shape: text
+    unless: [{of: line, matches: "\\.(unescape|striptags)\\("}]
   - class: xss
-    names: ["{flask,quart}.{make_response,Response}", "django.*.{HttpResponse,HttpResponseBadRequest,HttpResponseNotFound,HttpResponseForbidden}", "tornado.*.{write,finish}"]
+    names: ["{flask,quart}.{make_response,Response}", "django.*.{HttpResponse,HttpResponseBadRequest,HttpResponseNotFound,HttpResponseForbidden}", "tornado.web.*.{write,finish}"]
     arguments: [0, content, response]
     shape: text
     unless: [{argument: [content_type, mimetype], matches: "^(text/[^h]|[^t])"}, {of: body, matches: "(?i)(content.type|mimetype)\\W+(text/[^h]|application|image)|content-disposition"}]
@@ -250,7 +263,12 @@ misuses:
   - class: weak-hash
     message: MD5 and SHA-1 are broken
     names: ["hashlib.{md5,sha1}"]
-    when: [{of: line, matches: "(?i)passw|token|session"}]
+    when: [{of: line, matches: &guarded "(?i)passw|pwd|token|session|secret|signature|integrity"}]
+    unless: [{argument: [usedforsecurity], matches: "False"}]
+  - class: weak-hash
+    message: MD5 and SHA-1 are broken
+    names: ["hashlib.{md5,sha1}"]
+    when: [{of: function, matches: *guarded}]
     unless: [{argument: [usedforsecurity], matches: "False"}]
   - class: weak-hash
     message: Passwords are hashed with MD5 or SHA-1
@@ -261,7 +279,7 @@ misuses:
     names: ["hashlib.{md5,sha1}", "{Crypto,Cryptodome}.Hash.{MD2,MD4,MD5,SHA,SHA1}.new", "cryptography.*.hashes.{MD5,SHA1}", "passlib.hash.{md5_crypt,des_crypt,hex_md5}.hash"]
     unless: &not-for-security
       - {argument: [usedforsecurity], matches: "^[^T]"}
-      - {of: line, matches: &harmless "(?i)etag|cache|checksum|avatar|fingerprint|dedup|colou?r|uuid|oaep|mgf1|pbkdf|hmac|(_|\\b)ids?(_|\\b)|file_?name|version|suffix"}
+      - {of: line, matches: &harmless "(?i)etag|cache|checksum|avatar|fingerprint|dedup|colou?r|uuid|oaep|mgf1|pbkdf|hmac|(_|\\b)ids?(_|\\b)|file|version|suffix|content|chunk|prompt|_md5|url|path"}
       - {of: body, matches: "(?i)websocket|cache.?key|etag"}
       - {of: function, matches: *harmless}
   - class: weak-hash
@@ -290,6 +308,10 @@ misuses:
   - class: tls
     message: Certificate checks are switched off
     names: [ssl._create_unverified_context]
+  - class: tls
+    message: Certificate checks are switched off
+    names: ["<setting>.{verify,verify_mode}"]
+    when: [{of: line, matches: "(?i)(session|client|context|ctx)\\.verify(_mode)?\\s*=\\s*(False|ssl\\.CERT_NONE)"}]
   - class: unverified-token
     message: The token's signature is not checked
     names: ["{jwt,jose.jwt}.decode"]

@@ -11,7 +11,7 @@ aliases:
       - "{django,rest_framework,aiohttp,tornado}.*.request"
       - "chalice.*.current_request"
   - means: <session>
-    names: ["{flask,quart,<request>}.session"]
+    names: ["{flask,quart,<request>}.session", "{flask,quart}.g"]
 
 sources:
   - from: request
@@ -65,7 +65,7 @@ entry_points:
   - from: request
     by: decorator
     names:
-      - "*.{route,get,post,put,patch,delete,api_route,websocket,expose}"
+      - "*.{route,get,post,put,patch,delete,api_route,websocket,expose,before_request,before_app_request}"
       - "{bottle,litestar}.{route,get,post,put,patch,delete}"
       - "rest_framework.decorators.{api_view,action}"
       - "django.*.{login_required,permission_required,csrf_exempt,require_POST,require_GET,require_http_methods}"

@@ -1,8 +1,8 @@
 //! The builtins and standard-library functions whose effect rules cannot express.
 
 use super::Machine;
+use super::arguments::Call;
 use super::branches::Exit;
-use super::calls::Call;
 use super::flow::{Facts, INJECTIONS, Test, harms};
 use super::heap::{Key, Shape};
 use super::value::{Closure, Kind, Value};
@@ -91,6 +91,15 @@ impl<'a> Machine<'a> {
                 self.dict_method(&dict, id, "update", call);
                 dict
             }
+            "locals" => {
+                let id = self.heap.create(Shape::Dict);
+                for (key, value) in self.heap.cells(self.frame.scope).clone() {
+                    if let Key::Name(name) = key {
+                        self.heap.set(id, Key::Item(name), value);
+                    }
+                }
+                Kind::Object(id).into()
+            }
             "getattr" => match call.at(1).as_str() {
                 Some(name) => self.attribute(&first, name.clone(), call.span).join(call.at(2)),
                 None => self.any_member(&first, &call.at(1), call.span),
@@ -154,8 +163,13 @@ impl<'a> Machine<'a> {
                 let proves = |resolved| if resolved { harms(Class::Path) } else { 0 };
                 Value::text(self.argument_taint(call).map(|flow| flow.proves = proves(flow.resolved)))
             }
+            "os.path.split" | "os.path.splitext" => self.list([
+                first.taint.part(0).into(),
+                first.taint.part(path).without(harms(Class::Path)).into(),
+            ]),
             "os.path.isabs" => Test::proving(false, first.taint.proof(super::flow::START)).into(),
-            "urllib.request.Request" => Value::library("urllib.request.Request", true).with(&call.keyword("url").unwrap_or(&first).taint),
+            "urllib.request.Request" => Value::library("urllib.request.Request", true)
+                .with(&call.keyword("url").unwrap_or(&first).taint),
             "json.loads" | "json.load" => self.argument_taint(call).map(|flow| flow.structured = true).into(),
             _ => return None,
         })

@@ -1,5 +1,6 @@
 //! Calls: finding the callee, binding its arguments, and deciding whether it is worth following.
 
+use super::arguments::Call;
 use super::branches::Exit;
 use super::flow::{Hop, Taint};
 use super::heap::{Key, Shape};
@@ -7,7 +8,6 @@ use super::members::is_decorated;
 use super::value::{Closure, Kind, Str, Value};
 use super::{Frame, Machine, id_of};
 use crate::audit::python::{Argument, Expr, ExprKind, Function, Span, Stmt, StmtKind};
-use crate::audit::rules::Position;
 
 /// How deep calls are followed with and without taint in their arguments.
 const HOT_DEPTH: usize = 14;
@@ -17,51 +17,6 @@ const HOT_FUEL: u64 = 20_000;
 const COLD_FUEL: u64 = 600;
 /// A method of an unknown object is looked up by name if no more classes than this define it.
 const MAX_NAMESAKES: usize = 4;
-
-#[derive(Clone, Default)]
-pub struct Call<'a> {
-    pub span: Span,
-    /// The code before the method's name.
-    pub receiver: Option<&'a Expr<'a>>,
-    pub positional: Vec<Value<'a>>,
-    pub keywords: Vec<(Str<'a>, Value<'a>)>,
-    /// Any one of the arguments that came from `*` or `**` and whose place is not known.
-    pub spread: Option<Value<'a>>,
-}
-
-impl<'a> Call<'a> {
-    pub fn new(span: Span, positional: impl IntoIterator<Item = Value<'a>>) -> Self {
-        Call { span, positional: positional.into_iter().collect(), ..Call::default() }
-    }
-
-    /// A call of which nothing is known, so that no default value is taken for granted.
-    pub fn unknown(span: Span) -> Self {
-        Call { span, spread: Some(Value::default()), ..Call::default() }
-    }
-
-    pub fn at(&self, index: usize) -> Value<'a> {
-        self.positional.get(index).or(self.spread.as_ref()).cloned().unwrap_or_default()
-    }
-
-    pub fn keyword(&self, name: &str) -> Option<&Value<'a>> {
-        self.keywords.iter().find(|(key, _)| &**key == name).map(|(_, value)| value)
-    }
-
-    pub fn values(&self) -> impl Iterator<Item = &Value<'a>> {
-        self.positional.iter().chain(self.keywords.iter().map(|(_, value)| value)).chain(&self.spread)
-    }
-
-    /// The arguments that a rule means.
-    pub fn select<'c>(&'c self, positions: &[Position], receiver: &'c Value<'a>) -> Vec<&'c Value<'a>> {
-        let pick = |position: &Position| match position {
-            Position::Index(index) => Vec::from_iter(self.positional.get(*index)),
-            Position::Keyword(name) if name == "*" => self.values().collect(),
-            Position::Keyword(name) if name == "self" => vec![receiver],
-            Position::Keyword(name) => Vec::from_iter(self.keyword(name)),
-        };
-        positions.iter().flat_map(pick).collect()
-    }
-}
 
 /// A body that only stands in for its overrides.
 fn is_abstract(function: &Function) -> bool {
@@ -273,10 +228,16 @@ impl<'a> Machine<'a> {
         let takes_request = || call.values().any(|value| value.path() == Some(super::library::REQUEST));
         let is_hot = self.live && (!taint.is_clean() || is_inner || takes_request());
         let takes_function = call.values().any(|value| matches!(value.kind, Kind::Function(_)));
-        let is_dull = !self.live && !takes_function && self.dull.get(&id).is_some_and(|&seen| seen <= depth);
+        if (1..=3).contains(&depth) {
+            self.callees.push(function.span.of(&self.modules[closure.module].source.text));
+        }
+        let is_plain = !is_hot && !takes_function && !self.finds_stored;
+        if let Some((_, kind)) = self.dull.get(&id).filter(|(seen, _)| is_plain && *seen <= depth) {
+            return kind.clone().into();
+        }
+        let takes_library = call.values().any(|value| value.path().is_some());
         let recursions = self.stack.iter().filter(|&&running| running == id).count();
-        if is_dull
-            || depth >= (if is_hot { HOT_DEPTH } else { COLD_DEPTH })
+        if depth >= (if is_hot { HOT_DEPTH } else { COLD_DEPTH })
             || recursions > 1
             || self.steps >= self.deadline
         {
@@ -287,9 +248,6 @@ impl<'a> Machine<'a> {
         if self.root.is_some_and(|root| root != id) || depth == 0 {
             self.called.insert(id);
         }
-        if self.live && depth <= 3 {
-            self.callees.push(function.span.of(&self.modules[closure.module].source.text));
-        }
         // Each call leaves a share of the fuel for the calls after it.
         let (deadline, sources, near_sink) =
             (self.deadline, self.sources_read, std::mem::take(&mut self.near_sink));
@@ -298,13 +256,13 @@ impl<'a> Machine<'a> {
         let (result, returns) = self.enter(closure, false, |machine| machine.bind(function, call));
         self.stack.pop();
         self.deadline = deadline;
-        if !self.live
+        if is_plain
+            && returns
             && !self.near_sink
             && sources == self.sources_read
-            && !result.kind.is_reference()
             && function.name != "__init__"
         {
-            self.dull.insert(id, depth);
+            self.dull.extend(self.summary(&result, takes_library).map(|kind| (id, (depth, kind))));
         }
         self.near_sink |= near_sink;
         // A helper that can only raise ends its caller, but one that wrong constants cut short must not.
@@ -312,6 +270,26 @@ impl<'a> Machine<'a> {
             self.exit = Some(Exit::Raise);
         }
         result
+    }
+
+    /// What can stand for a function's result in later calls with clean arguments, if anything can.
+    fn summary(&self, result: &Value<'a>, takes_library: bool) -> Option<Kind<'a>> {
+        let is_data = |kind: &Kind<'a>| match kind {
+            &Kind::Object(id) => {
+                let holds_code = |cell: &Value| matches!(cell.kind, Kind::Function(_) | Kind::Object(_));
+                matches!(self.heap.shape(id), Shape::List | Shape::Dict)
+                    && id >= self.ambient
+                    && !self.heap.cells(id).values().any(holds_code)
+            }
+            Kind::Library { .. } => false,
+            kind => !kind.is_reference(),
+        };
+        match &result.kind {
+            _ if !self.deep_taint(result).is_clean() => None,
+            Kind::Library { made: true, .. } if takes_library => Some(Kind::Unknown),
+            Kind::Library { .. } if !takes_library => Some(result.kind.clone()),
+            kind => kind.choices().iter().all(is_data).then_some(Kind::Unknown),
+        }
     }
 
     /// Runs a function's body, and returns its result and whether any path returns at all.

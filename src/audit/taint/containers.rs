@@ -1,7 +1,7 @@
 //! Lists and mappings, with a cell for each position or key that is known.
 
 use super::Machine;
-use super::calls::Call;
+use super::arguments::Call;
 use super::heap::{Id, Key, Shape};
 use super::value::{Kind, Value};
 use crate::audit::python::Span;

@@ -1,7 +1,7 @@
 //! Expressions.
 
 use super::Machine;
-use super::calls::Call;
+use super::arguments::Call;
 use super::flow::{Taint, Test};
 use super::heap::{Key, Shape};
 use super::value::{Kind, Value};
@@ -161,6 +161,8 @@ impl<'a> Machine<'a> {
                 [left, right].iter().for_each(|part| self.update(dict, part));
                 Kind::Object(dict).into()
             }
+            // A chain of library objects, such as `prompt | model`, can do what any of them can.
+            "|" if left.kind.is_reference() && right.kind.is_reference() => left.join(right),
             "+" if is_text(&left) || is_text(&right) => self.concatenate(&[left, right]),
             "+" if !right.taint.is_clean() && !is_number(&left) => self.concatenate(&[left, right]),
             "%" if !is_number(&left) && !is_number(&right) || is_text(&left) => {
@@ -179,13 +181,24 @@ impl<'a> Machine<'a> {
 
     /// Gives a value of unknown kind the type of its annotation.
     pub(super) fn typed(&mut self, value: Value<'a>, annotation: Option<&'a Expr<'a>>) -> Value<'a> {
-        let (Kind::Unknown, Some(annotation)) = (&value.kind, annotation) else { return value };
+        let (Kind::Unknown | Kind::Library { made: true, .. }, Some(annotation)) = (&value.kind, annotation)
+        else {
+            return value;
+        };
         let declared = self.declared(annotation);
         match declared.kind {
-            Kind::Library { path, .. } if path.contains(['.', '<']) && !path.starts_with("typing") => {
+            Kind::Library { path, .. }
+                if value.kind == Kind::Unknown
+                    && path.contains(['.', '<'])
+                    && !path.starts_with("typing") =>
+            {
                 Value::library(path, true).with(&value.taint)
             }
-            Kind::Object(id) if self.heap.class(id).is_some() && value.taint.is_clean() => {
+            Kind::Object(id)
+                if self.heap.class(id).is_some()
+                    && value.taint.is_clean()
+                    && value.path() != Some(super::library::REQUEST) =>
+            {
                 self.construct(id, Call::unknown(annotation.span))
             }
             _ => value,

@@ -1,7 +1,7 @@
 //! Everything outside the code base, as the rules describe it.
 
 use super::Machine;
-use super::calls::Call;
+use super::arguments::Call;
 use super::flow::{INJECTIONS, Taint, Test, URLS, bit, identity, listed};
 use super::heap::Key;
 use super::value::{Closure, Kind, Str, Value};
@@ -49,7 +49,12 @@ impl<'a> Machine<'a> {
         }
         let path = extended(object, name);
         if let Some(alias) = self.rules.aliases.find(&path) {
-            return if alias.means == SESSION { Kind::Object(self.session).into() } else { Value::library(&*alias.means, made) };
+            self.sources_read += 1;
+            return if alias.means == SESSION {
+                Kind::Object(self.session).into()
+            } else {
+                Value::library(&*alias.means, made)
+            };
         }
         if let Some(value) = self.read_source(&path, None, span) {
             return value;
@@ -93,8 +98,7 @@ impl<'a> Machine<'a> {
             return result;
         }
         let path = extended(object, name);
-        let is_ours =
-            self.live && may_be_ours(object, name, &call);
+        let is_ours = self.live && may_be_ours(object, name, &call);
         let ours = if is_ours { self.call_namesakes(name, &call) } else { None };
         let made = !matches!(object.kind, Kind::Library { made: false, .. });
         ours.unwrap_or_else(|| self.call_library(path, made, object, call))
@@ -119,6 +123,9 @@ impl<'a> Machine<'a> {
             return result;
         }
         let arguments = self.argument_taint(&call);
+        if let Some(contents) = self.through_file(last_part(&path), receiver, &call) {
+            return contents;
+        }
         if let Some(at) = call.values().position(|value| matches!(value.kind, Kind::Function(_))) {
             let function = call.values().nth(at).cloned().unwrap_or_default();
             if self.live
@@ -131,8 +138,12 @@ impl<'a> Machine<'a> {
                 return function;
             }
         }
-        let result =
-            if path.starts_with('?') { Value::default() } else { Value::library(path.clone(), true) };
+        // `server.tool()` makes a decorator, which registers what it is then called with.
+        let result = if path.starts_with('?') && !path.ends_with(".tool") {
+            Value::default()
+        } else {
+            Value::library(path.clone(), true)
+        };
         if arguments.is_clean() && receiver.taint.is_clean() {
             return result;
         }
@@ -152,6 +163,20 @@ impl<'a> Machine<'a> {
             Some(_) => Taint::default(),
         };
         result.with(&taint)
+    }
+
+    /// Remembers an upload that is saved, and gives it to whatever then opens a file of the same name.
+    fn through_file(&mut self, name: &str, receiver: &Value<'a>, call: &Call<'a>) -> Option<Value<'a>> {
+        if !self.live || !matches!(name, "save" | "open") {
+            return None;
+        }
+        let key = Key::Item(format!("<file>{}", &*call.positional.first()?.kind.outline()?).into());
+        if name == "save" {
+            self.heap.add(self.session, key, receiver.taint.without(INJECTIONS & !CONTENTS).into());
+            return None;
+        }
+        let saved = &self.heap.get(self.session, &key).filter(|saved| !saved.taint.is_clean())?.taint;
+        Some(Value::library("open", true).with(saved))
     }
 
     fn sanitize(&self, path: &str, taint: Taint) -> Taint {
@@ -191,10 +216,20 @@ impl<'a> Machine<'a> {
 
 /// Whether a receiver may be an object of the code base whose class was lost on the way.
 fn may_be_ours(object: &Value, name: &str, call: &Call) -> bool {
-    const HOLDERS: [&str; 8] = [REQUEST, ".objects.", ".query.", "get_object_or_404", "flask.g.", "flask.current_app.", ".state.", "lifespan_context"];
+    const HOLDERS: [&str; 7] = [
+        REQUEST,
+        ".objects.",
+        ".query.",
+        "get_object_or_404",
+        "flask.current_app.",
+        ".state.",
+        "lifespan_context",
+    ];
     const ROLES: [&str; 6] = ["repo", "service", "dao", "store", "manager", "crud"];
-    let is_opaque = object.kind == Kind::Unknown || object.path().is_some_and(|path| HOLDERS.iter().any(|it| path.contains(it)));
-    let has_role = || call.receiver.and_then(Expr::label).is_some_and(|label| ROLES.iter().any(|it| label.contains(it)));
+    let is_opaque = object.kind == Kind::Unknown
+        || object.path().is_some_and(|path| HOLDERS.iter().any(|it| path.contains(it)));
+    let has_role =
+        || call.receiver.and_then(Expr::label).is_some_and(|label| ROLES.iter().any(|it| label.contains(it)));
     // So many builtins and libraries use these names that a namesake alone means nothing.
     const NAMES: [&str; 24] = [
         "get", "post", "put", "set", "add", "pop", "append", "extend", "update", "insert", "remove", "write",

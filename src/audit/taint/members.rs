@@ -1,9 +1,9 @@
 //! Attributes, classes and instances.
 
-use super::calls::Call;
+use super::arguments::Call;
+use super::flow::{INJECTIONS, Taint};
 use super::heap::{Id, Key, Shape};
 use super::value::{Closure, HOLE, Kind, MAX_CHOICES, Str, Value};
-use super::flow::{INJECTIONS, Taint};
 use super::{Frame, Machine};
 use crate::audit::python::{Expr, ExprKind, Function, Span, StmtKind};
 
@@ -115,9 +115,16 @@ impl<'a> Machine<'a> {
             Kind::Package(package) if self.live => Vec::from_iter(self.globals(package)),
             _ => Vec::new(),
         };
-        let cells = holders.into_iter().flat_map(|id| self.heap.cells(id)).filter(|(_, value)| matches!(value.kind, Kind::Function(_)));
-        let names = cells.filter_map(|(key, _)| if let Key::Name(name) = key { Some(name.clone()) } else { None });
-        let names: Vec<_> = names.filter(|name| name.starts_with(prefix) && !name.starts_with("__")).take(MAX_CHOICES + 1).collect();
+        let cells = holders
+            .into_iter()
+            .flat_map(|id| self.heap.cells(id))
+            .filter(|(_, value)| matches!(value.kind, Kind::Function(_)));
+        let names =
+            cells.filter_map(|(key, _)| if let Key::Name(name) = key { Some(name.clone()) } else { None });
+        let names: Vec<_> = names
+            .filter(|name| name.starts_with(prefix) && !name.starts_with("__"))
+            .take(MAX_CHOICES + 1)
+            .collect();
         // With no prefix to go by, only a name that the attacker picks is taken to reach them all.
         if names.is_empty() || prefix.is_empty() && name.taint.is_clean() {
             return self.deep_taint(object).into();
@@ -127,7 +134,8 @@ impl<'a> Machine<'a> {
 
     /// Notes that a form's or serializer's numeric and choice fields hold no text of the attacker's.
     fn trust_closed_fields(&mut self, id: Id, data: &Taint) {
-        const CLOSED: [&str; 9] = ["Integer", "Float", "Decimal", "Boolean", "Choice", "Date", "UUID", "Slug", "Related"];
+        const CLOSED: [&str; 9] =
+            ["Integer", "Float", "Decimal", "Boolean", "Choice", "Date", "UUID", "Slug", "Related"];
         let mut facts = self.checked.clone();
         for (key, value) in self.lineage(id).flat_map(|class| self.heap.cells(class)) {
             if let (Key::Name(name), Some(path)) = (key, value.path())

@@ -4,30 +4,36 @@
 //! library names where that can be known, and carry the attacker's inputs that they hold. Calls within the
 //! code base are followed in place, under a budget for each root, so cost grows in step with the code.
 
+mod arguments;
 mod branches;
 mod builtins;
 mod calls;
 mod checks;
 mod containers;
+mod entries;
 mod expressions;
 mod flow;
 mod heap;
 mod imports;
 mod library;
 mod members;
+mod parameters;
 mod roots;
 mod sinks;
 mod statements;
 mod text;
 mod value;
 
+use std::cell::OnceCell;
+
 use foldhash::{HashMap, HashSet};
 
 use self::branches::{Exit, Outcome};
+use self::entries::Entry;
 use self::flow::{Facts, Place, Taint};
 use self::heap::{Heap, Id, Key, Map, Shape};
 use self::imports::Packages;
-use self::roots::{Entry, Root};
+use self::roots::Root;
 use self::sinks::Report;
 use self::value::{Closure, Kind, Value};
 use super::finding::{Class, Finding};
@@ -95,10 +101,12 @@ struct Machine<'a> {
     rules: &'a Rules,
     packages: Packages<'a>,
     heap: Heap<'a>,
-    /// Stands for every user's session.
+    /// Stands for every user's session, and for Flask's `g`.
     session: Id,
     /// What entry points left in globals and in the session, for later requests to find.
     stored: Map<(Id, Key<'a>), Taint>,
+    /// Whether that is now in place, so that a function with clean arguments may still meet taint.
+    finds_stored: bool,
 
     frame: Frame<'a>,
     /// The functions being followed, outermost first.
@@ -128,13 +136,15 @@ struct Machine<'a> {
     defined: HashSet<FunctionId>,
     called: HashSet<FunctionId>,
     /// Functions that gave nothing of interest for clean arguments, with the least depth at which they did.
-    dull: HashMap<FunctionId, usize>,
+    dull: HashMap<FunctionId, (usize, Kind<'a>)>,
     methods: HashMap<&'a str, Vec<Closure<'a>>>,
     entries: HashMap<FunctionId, Entry<'a>>,
     /// The entry points that have run, and whether nothing has changed for them since.
     entered: HashMap<FunctionId, bool>,
     /// Whether the code base imports a web framework, so that a parameter named `request` is one.
     serves_http: bool,
+    /// Names of URL parameters that hold only numbers or the like.
+    restricted: OnceCell<HashSet<&'a str>>,
 
     routes: Map<FunctionId, Route<'a>>,
     reports: Map<(Place, Class), Report>,
@@ -148,6 +158,7 @@ impl<'a> Machine<'a> {
             session: heap.create(Shape::Dict),
             stored: Map::default(),
             persistent: 0,
+            finds_stored: false,
             tree,
             modules,
             rules,
@@ -175,6 +186,7 @@ impl<'a> Machine<'a> {
             entries: HashMap::default(),
             entered: HashMap::default(),
             serves_http: false,
+            restricted: OnceCell::new(),
             routes: Map::default(),
             reports: Map::default(),
             file_matches: HashMap::default(),
@@ -229,7 +241,11 @@ impl<'a> Machine<'a> {
         let key = Key::name(name);
         let found = self.scopes().find_map(|scope| self.read(scope, &key));
         match found {
-            Some(value) => self.settle_import(value),
+            Some(value) => {
+                // Whatever a request has put in the session, this code can read.
+                self.sources_read += u64::from(value.kind == Kind::Object(self.session));
+                self.settle_import(value)
+            }
             None => self.undefined(name),
         }
     }

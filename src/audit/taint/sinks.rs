@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use foldhash::HashSet;
 use regex::Regex;
 
-use super::calls::Call;
+use super::arguments::Call;
 use super::flow::{Flow, Hop, Place, Taint, bit, harms, identity};
 use super::heap::{Key, Shape as Object};
 use super::value::{Kind, Value};
@@ -16,7 +16,7 @@ use crate::audit::rules::{Condition, Origin, Shape, Subject, last_part};
 
 /// Names for things that must be unpredictable.
 static UNGUESSABLE: LazyLock<Regex> = LazyLock::new(|| {
-    let words = r"token($|[^si])|secret|passw|pwd|passcode|nonce|salt|otp|csrf|session|cookie|captcha|(\b|_)(pin|iv|sid)(\b|_)";
+    let words = r"token($|[^si])|secret|passw|pwd|passcode|nonce|salt|otp|csrf|session|cookie|(\b|_)(pin|iv|sid)(\b|_)";
     let codes = r"(api|auth|access|private|encryption|signing|license|reset|verif\w*|confirm\w*|activation|invite|recovery|mfa|2fa|sms|gen|generate)_?(key|code|link)";
     Regex::new(&format!("(?i){words}|{codes}")).expect("a valid pattern")
 });
@@ -71,15 +71,23 @@ impl<'a> Machine<'a> {
     fn report_flow(&mut self, class: Class, span: Span, sink: &str, taint: &Taint, minor: bool) {
         let harmful = taint.flows().iter().filter(|flow| flow.harms & harms(class) != 0);
         // The further a mere parameter has come, the likelier it is the program's own.
-        let is_near = |flow: &&Flow| flow.origin != Origin::Caller || flow.hops().iter().filter(|it| it.hop == Hop::Passed).count() <= 2;
+        let is_near = |flow: &&Flow| {
+            flow.origin != Origin::Caller
+                || flow.hops().iter().filter(|it| it.hop == Hop::Passed).count() <= 2
+        };
         // Whoever calls a function with a table's name or a whole statement knows that it is SQL.
         let harmful =
             harmful.filter(|flow| flow.origin != Origin::Caller || class != Class::Sql || flow.spliced);
-        if let Some(flow) = harmful.filter(is_near).min_by_key(|flow| matches!(flow.origin, Origin::Caller | Origin::Local)) {
+        if let Some(flow) =
+            harmful.filter(is_near).min_by_key(|flow| matches!(flow.origin, Origin::Caller | Origin::Local))
+        {
             self.report(
                 class,
                 self.place(span),
-                format!("{} reaches {sink}", origin_name(flow.origin)), Some(flow), minor);
+                format!("{} reaches {sink}", origin_name(flow.origin)),
+                Some(flow),
+                minor,
+            );
         }
     }
 
@@ -96,6 +104,8 @@ impl<'a> Machine<'a> {
             if arguments.is_empty() && !matches!(sink.shape, Shape::Context) {
                 arguments.extend(call.spread.as_ref().filter(|_| call.positional.is_empty()));
             }
+            // What a library made of the data, such as a stream or a rendered page, is not its raw text.
+            arguments.retain(|value| sink.class != Class::Xss || value.path().is_none());
             let mut taint = self.exposed(sink.shape, &arguments, call);
             if sink.class == Class::Xss && sink.shape == Shape::Text {
                 taint = taint.map(|flow| flow.harms *= u32::from(!flow.structured));
@@ -140,7 +150,8 @@ impl<'a> Machine<'a> {
             Shape::Context => {
                 for (name, value) in self.template_variables(call) {
                     let held = self.deep_taint(value);
-                    if !held.is_clean() && self.prints_unescaped(call, name) {
+                    let is_widget = matches!(self.shape_of(value), Some(Object::Instance(_)));
+                    if !held.is_clean() && !is_widget && self.prints_unescaped(call, name) {
                         taint.add(&held);
                     }
                 }
@@ -154,7 +165,9 @@ impl<'a> Machine<'a> {
     fn words(&self, value: &Value<'a>) -> Vec<Value<'a>> {
         let Kind::Object(id) = value.kind.choices()[value.kind.choices().len() - 1] else {
             // It may be a list whose first word has been checked.
-            let is_checked = |flow: &Flow| self.checked.about(identity((flow.input, Some(Key::Index(0))))) & bit(Class::Command) != 0;
+            let is_checked = |flow: &Flow| {
+                self.checked.about(identity((flow.input, Some(Key::Index(0))))) & bit(Class::Command) != 0
+            };
             return vec![value.taint.map(|flow| flow.harms *= u32::from(!is_checked(flow))).into()];
         };
         let placed = (0..).map_while(|index| self.heap.get(id, &Key::Index(index)));
@@ -223,7 +236,9 @@ impl<'a> Machine<'a> {
             Subject::Line => pattern.is_match(&source.quote(call.span)),
             Subject::Receiver => call.receiver.is_some_and(|it| pattern.is_match(it.span.of(&source.text))),
             Subject::Function => self.frame.function.is_some_and(|function| pattern.is_match(function.name)),
-            Subject::Body => self.frame.function.is_some_and(|function| pattern.is_match(function.span.of(&source.text))),
+            Subject::Body => {
+                self.frame.function.is_some_and(|function| pattern.is_match(function.span.of(&source.text)))
+            }
             Subject::File => {
                 let key = (self.frame.module, std::ptr::from_ref(condition).cast());
                 *self.file_matches.entry(key).or_insert_with(|| pattern.is_match(&source.text))
@@ -288,9 +303,16 @@ impl<'a> Machine<'a> {
             finding
         };
         let input = |class: Class, report: &Report| report.flow.as_ref().map(|flow| (class, flow.input));
-        let major: HashSet<_> = self.reports.iter().filter(|(_, it)| !it.minor).map(|(key, it)| input(key.1, it)).collect();
-        let matters = |class, report: &Report| !report.minor || report.is_traced() && !major.contains(&input(class, report));
-        self.reports.iter().filter(|(key, report)| stands(report) && matters(key.1, report)).map(finding).collect()
+        let major: HashSet<_> =
+            self.reports.iter().filter(|(_, it)| !it.minor).map(|(key, it)| input(key.1, it)).collect();
+        let matters = |class, report: &Report| {
+            !report.minor || report.is_traced() && !major.contains(&input(class, report))
+        };
+        self.reports
+            .iter()
+            .filter(|(key, report)| stands(report) && matters(key.1, report))
+            .map(finding)
+            .collect()
     }
 
     fn step(&self, place: Place, hop: Option<Hop>) -> Step {

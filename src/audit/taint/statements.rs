@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
+use super::arguments::Call;
 use super::branches::Exit;
-use super::calls::Call;
 use super::flow::{Hop, either};
 use super::heap::{ClassInfo, Key, Shape};
 use super::roots::Root;

@@ -1,7 +1,7 @@
 //! Strings: how they are built, and what the text before an attacker's part leaves that part able to do.
 
 use super::Machine;
-use super::calls::Call;
+use super::arguments::Call;
 use super::checks::needing;
 use super::flow::{Harms, START, Taint, URLS, bit};
 use super::value::{HOLE, Kind, Value};
@@ -156,9 +156,14 @@ impl<'a> Machine<'a> {
                         .collect::<Vec<_>>(),
                 ),
                 (_, Some(separator))
-                    if &**separator == "/" && call.positional.len() == 1 && name == "split" =>
+                    if matches!(&**separator, "/" | ".") && matches!(name, "split" | "rsplit") =>
                 {
-                    as_text().without(START).into()
+                    let piece = as_text().part(separator).without(needing(separator));
+                    match call.at(1).as_int() {
+                        None => self.list_of(piece.into()),
+                        Some(1) if name == "rsplit" => self.list([as_text().part(0).into(), piece.into()]),
+                        Some(_) => as_text().into(),
+                    }
                 }
                 _ => as_text().into(),
             },

@@ -71,13 +71,14 @@ pub(super) struct State {
 }
 
 impl Auditor<'_> {
-    /// Judges a patch file: the one given, or else the last that was saved, or else what the blue team proposes now.
+    /// Judges a patch file: the one given, or the last saved if it still fits, or else new proposals.
     pub async fn verify(&self, file: Option<&Path>) -> Result<Verified> {
-        let saved = Some(self.folder()?.join(PATCH_FILE)).filter(|path| path.exists());
-        let (tree, given) = match file.or(saved.as_deref()) {
-            Some(path) => patch::read(&self.tree, path).map(|(tree, patch)| (tree, Some(patch)))?,
-            None => (self.tree.clone(), None),
+        let read = match file {
+            Some(path) => Some(patch::read(&self.tree, path)?),
+            None => patch::read(&self.tree, &self.folder()?.join(PATCH_FILE)).ok(),
         };
+        let (tree, given) =
+            read.map_or_else(|| (self.tree.clone(), None), |(tree, patch)| (tree, Some(patch)));
         let mut scan = self.analyze(&tree).await?;
         self.consult_red_team(&tree, &mut scan, |_| true).await?;
         let patches = match given {

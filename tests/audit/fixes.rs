@@ -1,0 +1,124 @@
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use redan::audit::fix::patch::write_back;
+use redan::audit::tree::{Source, Tree};
+
+use crate::support::Scratch;
+use crate::{each, pinging};
+
+const HEAD: &str = "import os\nimport sqlite3\nimport subprocess\nfrom flask import request\n\
+                    def view(db):\n    x = request.args['x']\n";
+
+/// The body of a view after `audit fix --autofix`, and whether a second scan is clean.
+fn fixed(body: &str) -> (String, bool) {
+    let scratch = Scratch::new();
+    let path = scratch.write("code/a.py", format!("{HEAD}    {body}\n"));
+    let findings = scratch.run(&["audit", "fix", "code", "--autofix", "--json"]).json()["findings"].take();
+    assert_eq!(each(&findings, "id").len(), 1, "{body}");
+    let text = fs::read_to_string(path).unwrap();
+    (
+        text.split_once("['x']\n").unwrap().1.trim().to_owned(),
+        scratch.run(&["audit", "scan", "code"]).code == 0,
+    )
+}
+
+#[test]
+fn rewrites_remove_their_findings() {
+    let cases = [
+        (
+            r#"db.execute("SELECT 1 WHERE a = '%s' AND b = 'c' LIMIT %s" % (x, x))"#,
+            r#"db.execute("SELECT 1 WHERE a = ? AND b = 'c' LIMIT ?", (x, x))"#,
+        ),
+        (
+            r#"db.execute("INSERT INTO t VALUES ({}, '{}')".format(x, x),)"#,
+            r#"db.execute("INSERT INTO t VALUES (?, ?)", (x, x),)"#,
+        ),
+        (
+            r#"db.execute("SELECT 1 WHERE a LIKE '" + x + "%'")"#,
+            r#"db.execute("SELECT 1 WHERE a LIKE ?", (str(x) + "%",))"#,
+        ),
+        (
+            r#"subprocess.run(f"grep 'a b' --file={x}", shell=True, check=True)"#,
+            r#"subprocess.run(["grep", "a b", "--file=" + str(x)], check=True)"#,
+        ),
+        (
+            r#"subprocess.run(f"cat {x} | wc", shell=True)"#,
+            r#"subprocess.run(f"cat {shlex.quote(str(x))} | wc", shell=True)"#,
+        ),
+        ("os.system('ls ' + x)", "os.system('ls ' + shlex.quote(str(x)))"),
+        ("ast = eval(x)", "ast = ast_literal_eval(x)"),
+    ];
+    for (before, after) in cases {
+        assert_eq!(fixed(before), (after.to_owned(), true));
+    }
+}
+
+#[test]
+fn no_rewrite_is_made_where_it_would_not_be_safe() {
+    let cases = [
+        r#"db.execute(f"SELECT * FROM t ORDER BY {x}")"#,
+        r#"db.execute(f"SELECT * FROM t WHERE a = '{x}' AND b = ?", [1])"#,
+        "q = f\"SELECT 1 WHERE a = '{x}'\"\n    x = 2\n    db.execute(q)",
+        r#"os.system(f"echo '{x}'")"#,
+        r#"subprocess.run(f"sh -c {x}", shell=True)"#,
+        "os.system(x)",
+        "exec(x)",
+    ];
+    for body in cases {
+        assert_eq!(fixed(body), (body.to_owned(), false));
+    }
+}
+
+#[test]
+fn a_fix_in_a_nested_tab_indented_block_keeps_tabs_and_crlf() {
+    let scratch = Scratch::new();
+    let head = "\u{feff}import os\r\nfrom flask import request\r\ndef view():\r\n\tif request.args:\r\n";
+    let sink = "\t\treturn open(os.path.join(BASE, request.args['x']))";
+    let path = scratch.write("code/a.py", format!("{head}{sink}"));
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o751)).unwrap();
+    scratch.run(&["audit", "fix", "code", "--autofix"]).exits(0);
+    let text = fs::read_to_string(&path).unwrap();
+    assert!(
+        text.starts_with("\u{feff}import os\r\nimport pathlib\r\nfrom") && text.ends_with(sink),
+        "{text}"
+    );
+    assert!(text.contains(":\r\n\t\tif not pathlib.Path(") && text.contains("):\r\n\t\t\traise "), "{text}");
+    assert_eq!(text.matches('\n').count(), text.matches("\r\n").count());
+    assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o751);
+    // The saved patch is recognised as already applied.
+    scratch.run(&["audit", "verify", "code"]).exits(0);
+}
+
+#[test]
+fn without_autofix_only_a_patch_file_is_written() {
+    let scratch = Scratch::new();
+    let path = scratch.write("code/a.py", pinging());
+    let answer = scratch.json(&["audit", "fix", "code"]);
+    assert_eq!(fs::read_to_string(path).unwrap(), pinging());
+    assert_eq!(fs::read_dir(scratch.path().join("code")).unwrap().count(), 1);
+    let patch = fs::read_to_string(answer["patch_file"].as_str().unwrap()).unwrap();
+    assert!(patch.starts_with("--- a/a.py\n+++ b/a.py\n") && patch.contains("+import shlex\n"), "{patch}");
+}
+
+#[test]
+fn nothing_is_written_if_one_file_changed_since_the_scan() {
+    let scratch = Scratch::new();
+    let paths = ["a.py", "b.py"].map(|name| scratch.write(&format!("code/{name}"), "old = 1\n"));
+    let before = Tree::load(&scratch.path().join("code")).unwrap();
+    let mut after = before.clone();
+    ["a.py", "b.py"].into_iter().for_each(|name| after.put(Source::new(name, "new = 1\n")));
+    fs::write(&paths[1], "edited = 1\n").unwrap();
+    assert!(write_back(&before, &after).unwrap_err().to_string().contains("b.py has changed since the scan"));
+    assert_eq!(paths.map(|path| fs::read_to_string(path).unwrap()), ["old = 1\n", "edited = 1\n"]);
+    assert_eq!(fs::read_dir(&before.root).unwrap().count(), 2);
+}
+
+#[test]
+fn a_file_that_is_not_utf8_is_never_rewritten() {
+    let scratch = Scratch::new();
+    let bytes = [b"# caf\xe9\n", pinging().as_bytes()].concat();
+    let path = scratch.write("code/a.py", &bytes);
+    scratch.run(&["audit", "fix", "code", "--autofix"]).exits(1);
+    assert_eq!(fs::read(path).unwrap(), bytes);
+}
