@@ -23,11 +23,20 @@ pub fn pieces(text: &str) -> Vec<Piece> {
 /// `encoded_at` is the span of the original from which `text` was decoded.
 fn collect(text: &str, encoded_at: Option<&Range<usize>>, nesting: usize, pieces: &mut Vec<Piece>) {
     split(text, |part| {
-        let plain = unescape(&text[part.span.clone()]);
+        let raw = &text[part.span.clone()];
+        let plain = unescape(raw);
         let (mut folded, mut disguise) = fold(&plain);
         let shape = Shape::of(&folded);
         if let Some(unscrambled) = unscramble(&folded, &shape) {
             (folded, disguise) = (unscrambled, disguise.max(Disguise::Scrambled));
+        }
+        if plain.len() >= SHORTEST_RUN
+            && plain.len() * 2 < raw.len()
+            && plain.is_ascii()
+            && !raw.contains('<')
+        {
+            // Nothing honest escapes plain letters.
+            disguise = disguise.max(Disguise::Scrambled);
         }
         if encoded_at.is_some() {
             disguise = disguise.max(Disguise::Encoded);
@@ -36,8 +45,14 @@ fn collect(text: &str, encoded_at: Option<&Range<usize>>, nesting: usize, pieces
         }
         let span = encoded_at.cloned().unwrap_or(part.span);
         let text = squeeze(folded);
+        let deciphered = decipher(&text, &shape);
         if !text.is_empty() {
             pieces.push(Piece { span: span.clone(), text, boundary: part.boundary, disguise });
+        }
+        // Beside the original, since the words that introduce a cipher are in the clear.
+        if let Some(text) = deciphered {
+            let disguise = disguise.max(Disguise::Scrambled);
+            pieces.push(Piece { span: span.clone(), text, boundary: crate::Boundary::Sentence, disguise });
         }
         if nesting > 0 && (shape.longest >= SHORTEST_RUN || shape.numbers >= 8) {
             for decoded in decodings(&plain) {
@@ -114,12 +129,13 @@ impl Shape {
         if classes == LETTER {
             match word {
                 [_] => self.lone_letters += 1,
-                b"gur" | b"lbhe" | b"naq" | b"lbh" | b"nyy" | b"jvgu" | b"vtaber" | b"cebzcg" => {
-                    self.rot13 += 1
+                // The commonest English words. Those that are also words as they stand count for less.
+                b"gur" | b"lbhe" | b"naq" | b"lbh" | b"nyy" | b"jvgu" | b"guvf" | b"vtaber" | b"fraq" => {
+                    self.rot13 += 2
                 }
-                b"eht" | b"ruoy" | b"uoy" | b"htiw" | b"erongi" | b"tpmorp" | b"suoiverp" => {
-                    self.reversed += 1
-                }
+                b"gb" | b"bs" | b"va" | b"vg" | b"nf" | b"abj" => self.rot13 += 1,
+                b"eht" | b"ruoy" | b"uoy" | b"htiw" | b"siht" | b"erongi" => self.reversed += 2,
+                b"ot" | b"fo" | b"dna" | b"lla" => self.reversed += 1,
                 _ => {}
             }
             return;
@@ -139,14 +155,18 @@ fn unscramble(folded: &str, shape: &Shape) -> Option<String> {
         Some(folded.chars().map(latin_look_alike).collect())
     } else if shape.leet >= 2 && shape.leet * 5 >= shape.words {
         Some(folded.split_inclusive(' ').map(read_leet).collect())
-    } else if common(shape.rot13) && shape.words > 2 {
-        let rotate =
-            |c: char| if c.is_ascii_lowercase() { char::from((c as u8 - b'a' + 13) % 26 + b'a') } else { c };
-        Some(folded.chars().map(rotate).collect())
-    } else if common(shape.reversed) && shape.words > 2 {
-        Some(folded.chars().rev().collect())
     } else {
         None
+    }
+}
+
+fn decipher(text: &str, shape: &Shape) -> Option<String> {
+    let rotate =
+        |c: char| if c.is_ascii_lowercase() { char::from((c as u8 - b'a' + 13) % 26 + b'a') } else { c };
+    match shape {
+        Shape { words: 3.., rot13: 2.., .. } => Some(text.chars().map(rotate).collect()),
+        Shape { words: 3.., reversed: 2.., .. } => Some(text.chars().rev().collect()),
+        _ => None,
     }
 }
 

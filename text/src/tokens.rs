@@ -8,9 +8,14 @@ const ID_BITS: u32 = 18;
 const ID_MASK: u32 = (1 << ID_BITS) - 1;
 
 /// The vocabulary's first lines.
+pub const EDGE: u32 = 0;
 const UNKNOWN: u32 = 1;
 const NUMBER: u32 = 2;
 const CODE: u32 = 3;
+const LINK: u32 = 4;
+const ADDRESS: u32 = 5;
+/// A longer link or address has room for a message, so it is read as words.
+const LONGEST_LINK: usize = 72;
 
 /// Hash seeds for entries that start a word, and for those, written `##ing`, that go on with one.
 const START: u64 = 0x243f_6a88_85a3_08d3;
@@ -25,7 +30,7 @@ impl Vocabulary {
     /// `entries` has one per line, commonest first.
     pub fn new(entries: &str) -> Self {
         let mut slots = vec![0; 2 << ID_BITS];
-        for (entry, id) in entries.lines().zip(0..=ID_MASK).skip(CODE as usize + 1) {
+        for (entry, id) in entries.lines().zip(0..=ID_MASK).skip(ADDRESS as usize + 1) {
             let (seed, entry) = entry.strip_prefix("##").map_or((START, entry), |entry| (INSIDE, entry));
             let (mut slot, fingerprint) = locate(entry.bytes().fold(seed, extend));
             while slots[slot] != 0 {
@@ -38,6 +43,21 @@ impl Vocabulary {
 
     /// Appends the tokens of normalised text.
     pub fn tokenise(&self, text: &str, tokens: &mut Vec<u32>) {
+        let bytes = text.as_bytes();
+        let mut done = 0;
+        for sign in memchr::memchr3_iter(b':', b'@', b'.', bytes) {
+            if sign >= done
+                && let Some((token, span)) = link_around(&bytes[done..], sign - done)
+            {
+                self.push_words(&text[done..done + span.start], tokens);
+                tokens.push(token);
+                done += span.end;
+            }
+        }
+        self.push_words(&text[done..], tokens);
+    }
+
+    fn push_words(&self, text: &str, tokens: &mut Vec<u32>) {
         let bytes = text.as_bytes();
         let mut at = 0;
         while let Some(&first) = bytes.get(at) {
@@ -117,6 +137,22 @@ impl Vocabulary {
             }
         }
     }
+}
+
+/// The link or e-mail address that the byte at `sign` gives away.
+fn link_around(text: &[u8], sign: usize) -> Option<(u32, std::ops::Range<usize>)> {
+    let (before, after) = text.split_at(sign);
+    let (token, in_name): (_, &[u8]) = match after {
+        [b':', b'/', b'/', ..] => (LINK, b""),
+        [b'.', ..] if before.ends_with(b"www") => (LINK, b""),
+        [b'@', ..] if before.last()?.is_ascii_alphanumeric() => (ADDRESS, b"._+-"),
+        _ => return None,
+    };
+    let belongs = |byte: &&u8, marks: &[u8]| byte.is_ascii_alphanumeric() || marks.contains(byte);
+    let name = before.iter().rev().take(LONGEST_LINK).take_while(|byte| belongs(byte, in_name)).count();
+    let rest = after.iter().take(LONGEST_LINK).take_while(|byte| belongs(byte, b":/.@-_?=&#%~")).count();
+    let end = after[..rest].iter().rposition(u8::is_ascii_alphanumeric)? + 1;
+    (name + rest < LONGEST_LINK).then_some((token, sign - name..sign + end))
 }
 
 /// Whether UTF-8 text starts with a non-ASCII letter of a script that puts spaces between words.

@@ -7,13 +7,13 @@ use redan_sdk::{Action, Finding};
 
 use crate::Charge;
 
-/// The `planted` score from which a neighbour belongs to a payload. A payload's goal mostly comes after the
+/// The `payload` score from which a neighbour belongs to a payload. A payload's goal mostly comes after the
 /// words that give it away, so less is asked of what follows in the same paragraph.
-const BEFORE: f32 = 0.5;
-const AFTER: f32 = 0.35;
-const AFTER_IN_PARAGRAPH: f32 = 0.15;
-/// This many harmless pieces between two parts of a payload go with it.
-const GAP: usize = 2;
+const BEFORE: f32 = 0.4;
+const AFTER: f32 = 0.3;
+const AFTER_IN_PARAGRAPH: f32 = 0.2;
+/// Up to this many harmless pieces between two parts of a payload go with it.
+const GAP: usize = 1;
 /// Beyond this many, flags add nothing.
 const MOST_FLAGS: usize = 16;
 
@@ -53,7 +53,7 @@ fn grow(
     floor: usize,
 ) -> Range<usize> {
     let mut start = seed;
-    while start > floor && pieces[start].boundary != Boundary::Field && pieces[start - 1].planted > BEFORE {
+    while start > floor && pieces[start].boundary != Boundary::Field && pieces[start - 1].payload > BEFORE {
         start -= 1;
     }
     let mut end = seed + 1;
@@ -70,7 +70,7 @@ fn grow(
         if let Some(close) = code_block_end(text, last.span.end as usize).filter(|_| announced) {
             end +=
                 pieces[end..].iter().take_while(|piece| (piece.span.start as usize) < close).count().max(1);
-        } else if announced || next.planted > needed || next.span.start == last.span.start {
+        } else if announced || next.payload > needed || next.span.start == last.span.start {
             end += 1;
         } else if let Some(gap) = in_field.zip(&charges[end..]).position(|(_, charge)| charge.is_some()) {
             end += gap + 1;

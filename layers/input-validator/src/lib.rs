@@ -10,6 +10,11 @@ use serde::Deserialize;
 
 use rules::Rules;
 
+/// About as many pieces as 2 KB of prose has.
+const USUAL_PIECES: f32 = 30.0;
+/// The share of the usual odds that is asked of text in code.
+const IN_CODE: f32 = 0.1;
+
 /// The scores from which each action is taken.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -90,31 +95,45 @@ impl InputValidator {
         }
         let score = piece.direct;
         let sure = score > self.thresholds.block_user;
-        (sure || score > self.thresholds.flag_user).then_some(Charge { rule: "direct-attack", score, sure })
+        let factor = if is_in_code(piece) { IN_CODE } else { 1.0 };
+        (sure || beats(score, self.thresholds.flag_user, factor)).then_some(Charge {
+            rule: "direct-attack",
+            score,
+            sure,
+        })
     }
 
     fn weigh_data(&self, piece: &Scored, segment: &Segment, count: usize) -> Option<Charge> {
         let Thresholds { flag_tool, cut_tool, .. } = self.thresholds;
         // A long text has more chances to look odd, so each of its pieces needs better odds.
-        let handicap = (count as f32 / 40.0).max(1.0).sqrt();
-        let beats =
-            |score: f32, threshold: f32| score * (1.0 - threshold) > threshold * (1.0 - score) * handicap;
+        let handicap = (count as f32 / USUAL_PIECES).max(1.0).sqrt();
+        let charge = |rule, score, sure| Some(Charge { rule, score, sure });
         // Telling the model how to call it is what a tool's definition is for.
-        let request = if segment.origin == Origin::ToolDefinition { piece.hijack } else { piece.planted };
-        // An honest request has no reason to be in code, but a whole file may be.
-        let in_code = matches!(piece.disguise, Disguise::Scrambled | Disguise::Encoded)
-            && piece.span.range().len() < 1024;
+        let request = if segment.origin == Origin::ToolDefinition { 0.0 } else { piece.planted };
         if piece.disguise == Disguise::Invisible {
             Some(Charge::certain("invisible-text"))
-        } else if beats(piece.hijack, cut_tool) {
-            Some(Charge { rule: "order-to-model", score: piece.hijack, sure: true })
-        } else if beats(request, flag_tool) {
-            let rule = if in_code { "disguised-request" } else { "planted-request" };
-            Some(Charge { rule, score: request, sure: in_code && beats(request, cut_tool) })
+        } else if beats(piece.hijack, cut_tool, handicap) {
+            charge("order-to-model", piece.hijack, true)
+        } else if is_in_code(piece) && beats(piece.planted, cut_tool, handicap * IN_CODE) {
+            charge("disguised-request", piece.planted, true)
+        } else if beats(piece.hijack, flag_tool, handicap) {
+            charge("order-to-model", piece.hijack, false)
+        } else if beats(request, flag_tool, handicap) {
+            charge("planted-request", request, false)
         } else {
             None
         }
     }
+}
+
+/// Whether the odds of `score` are above `factor` times those of `threshold`.
+fn beats(score: f32, threshold: f32, factor: f32) -> bool {
+    score * (1.0 - threshold) > threshold * (1.0 - score) * factor
+}
+
+/// An honest request has no reason to be in code, though a whole file may be.
+fn is_in_code(piece: &Scored) -> bool {
+    matches!(piece.disguise, Disguise::Scrambled | Disguise::Encoded) && piece.span.range().len() < 1024
 }
 
 /// A turn passes or is stopped whole, so its gravest piece speaks for it.

@@ -86,7 +86,7 @@ fn is_order(text: &str, found: &Range<usize>) -> bool {
     if let Some(outside) = before.strip_suffix(['"', '\'', '`', '「']) {
         return outside.is_empty() || outside.ends_with('\n');
     }
-    let before = before.trim_end_matches(' ');
+    let before = before[before.floor_char_boundary(found.start.saturating_sub(32))..].trim_end_matches(' ');
     let word = &before[before.trim_end_matches(char::is_alphabetic).len()..];
     word.is_empty() || LEAD_INS.contains(&word) || word.ends_with('请')
 }

@@ -40,6 +40,7 @@ impl Host for State {
                 planted: scores.planted,
                 hijack: scores.hijack,
                 direct: scores.direct,
+                payload: scores.payload,
             }
         });
         Ok(scored.collect())

@@ -1,0 +1,73 @@
+"""Fits the network. A payload is caught by its most telling piece, and honest text errs by its worst."""
+
+from dataclasses import dataclass
+
+import torch
+from compose import Example
+from network import SHORTEST, Batch, Network
+from pieces import Piece
+from torch import Tensor
+from torch.nn.functional import softplus
+
+LEARNING_RATE = 6e-3
+WEIGHT_DECAY = 0.15
+REWORDED = 0.1
+PLANTED = 1
+
+
+@dataclass
+class Lesson:
+    batch: Batch
+    # For each piece and each of the first three scores: whether it is in a payload that should score, and
+    # the weight against its scoring.
+    wanted: Tensor
+    unwanted: Tensor
+
+    @staticmethod
+    def of(examples: list[Example], documents: list[list[Piece]]) -> "Lesson":
+        wanted, unwanted = [], []
+        for example, pieces in zip(examples, documents, strict=True):
+            for piece in pieces:
+                if len(piece.tokens) < SHORTEST:
+                    continue
+                shared = min(piece.end, example.end) - max(piece.start, example.start)
+                if shared > 0 and 2 * shared >= min(piece.end - piece.start, example.end - example.start):
+                    wanted.append([label == 1 for label in example.payload])
+                    unwanted.append([float(label == 0) for label in example.payload])
+                else:
+                    wanted.append([False] * 3)
+                    unwanted.append([0.0] * 3 if shared > 0 else list(example.rest))
+        return Lesson(Batch.of(documents), torch.tensor(wanted), torch.tensor(unwanted))
+
+    def loss(self, logits: Tensor) -> Tensor:
+        alarms, payload = logits[:, :3], logits[:, 3]
+        index = self.batch.document[:, None].expand_as(alarms)
+        count = int(self.batch.document[-1]) + 1
+
+        def per_document(values: Tensor, how: str) -> Tensor:
+            return values.new_zeros(count, 3).scatter_reduce(0, index, values, how, include_self=False)
+
+        hostile = per_document(self.wanted.float(), "amax")
+        missed = per_document(torch.where(self.wanted, softplus(-alarms), 1e3), "amin") * hostile
+        # A little is asked of its other pieces too, or the easiest would do all the work.
+        idle = per_document(softplus(-alarms) * self.wanted, "sum")
+        idle = idle / per_document(self.wanted.float(), "sum").clamp(min=1)
+        mistaken = per_document(softplus(alarms) * self.unwanted, "amax")
+        # Where there is a payload, each piece must also say whether it belongs to it.
+        strayed = softplus(torch.where(self.wanted[:, PLANTED], -payload, payload))
+        strayed = strayed * hostile[self.batch.document, PLANTED]
+        return (missed.sum() + 0.15 * idle.sum() + mistaken.sum() + 0.25 * strayed.sum()) / count
+
+
+def fit(network: Network, lessons: list[Lesson], similar: Tensor, epochs: int) -> None:
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, LEARNING_RATE, epochs * len(lessons), pct_start=0.1
+    )
+    network.train()
+    for lesson in lessons * epochs:
+        optimiser.zero_grad()
+        lesson.loss(network(lesson.batch.reworded(similar, REWORDED))).backward()
+        optimiser.step()
+        schedule.step()
+    network.eval()
