@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::python::Span;
 use super::tree::Source;
+pub use crate::store::threats::Severity;
 
 /// A kind of flaw. `rules/classes.yaml` describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -66,15 +67,6 @@ impl Class {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Low,
-    Medium,
-    High,
-    Critical,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
@@ -104,7 +96,7 @@ macro_rules! display_as_serialized {
         }
     )*};
 }
-display_as_serialized!(Class, Severity, Status, Author);
+display_as_serialized!(Class, Status, Author);
 
 /// One stop on the way from a source to a sink.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -198,6 +198,10 @@ fn apply<'a, T>(answer: &'a T, autofix: bool, before: &Tree, after: &Tree) -> Re
     })
 }
 
+fn counted(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 fn sections(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }
@@ -230,7 +234,7 @@ fn tools_table(first: &Verification, last: &Verification) -> String {
 fn scan_text(scan: &Scan, tree: &Tree) -> String {
     let skipped =
         scan.skipped.iter().map(|it| format!("Skipped {}: {}\n", line(&it.file, 200), line(&it.reason, 200)));
-    let mut total = format!("{} findings in {} files", scan.findings.len(), scan.files);
+    let mut total = format!("{} in {}", counted(scan.findings.len(), "finding"), counted(scan.files, "file"));
     if scan.suppressed > 0 {
         total += &format!("; {} more under # nosec", scan.suppressed);
     }

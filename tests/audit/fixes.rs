@@ -7,7 +7,7 @@ use redan::audit::tree::{Source, Tree};
 use crate::support::Scratch;
 use crate::{each, pinging};
 
-const HEAD: &str = "import os\nimport sqlite3\nimport subprocess\nfrom flask import request\n\
+const HEAD: &str = "import os\nimport subprocess, sqlite3\nfrom flask import request\n\
                     def view(db):\n    x = request.args['x']\n";
 
 /// The body of a view after `audit fix --autofix`, and whether a second scan is clean.

@@ -4,11 +4,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::site::{Piece, Rewrite, Site, is_constant, literal};
+use super::site::{Piece, Rewrite, Site, is_constant, literal, words};
 
 const QUESTION_MARKS: [&str; 4] = ["sqlite3", "aiosqlite", "pyodbc", "duckdb"];
-const PERCENT_SIGNS: [&str; 7] =
-    ["psycopg", "pymysql", "MySQLdb", "mysql.connector", "aiopg", "aiomysql", "django"];
+const PERCENT_SIGNS: [&str; 7] = ["psycopg", "pymysql", "MySQLdb", "mysql", "aiopg", "aiomysql", "django"];
 
 /// SQL after which a value may stand. A table, column or direction cannot be bound.
 static BEFORE_VALUE: LazyLock<Regex> = LazyLock::new(|| {
@@ -18,11 +17,10 @@ static BEFORE_VALUE: LazyLock<Regex> = LazyLock::new(|| {
 /// The placeholder of the driver that this file imports, or else of the only kind that the code base does.
 fn placeholder(site: &Site) -> Option<&'static str> {
     let style = |texts: &[&str]| {
-        let imports = |driver: &&str| {
-            texts
-                .iter()
-                .any(|text| ["import", "from"].iter().any(|word| text.contains(&format!("{word} {driver}"))))
-        };
+        let lines = texts.iter().flat_map(|text| text.lines());
+        let lines = lines.filter(|line| matches!(words(line).next(), Some("import" | "from")));
+        let imported: Vec<_> = lines.flat_map(words).collect();
+        let imports = |driver: &&str| imported.iter().any(|name| name.trim_end_matches('2') == *driver);
         match (QUESTION_MARKS.iter().any(imports), PERCENT_SIGNS.iter().any(imports)) {
             (true, false) => Some("?"),
             (false, true) => Some("%s"),

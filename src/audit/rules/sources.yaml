@@ -38,7 +38,7 @@ sources:
     names: ["<request>.{path,full_path,path_info,path_qs,raw_path,get_full_path,url,uri,referrer}"]
   - from: local
     classes: [sql, command, code]
-    names: ["{input,raw_input}", "sys.{argv,stdin}"]
+    names: ["{input,raw_input}", sys.argv]
   - from: local
     classes: [command, code, template, deserialization]
     names: ["*.{fetchone,fetchall,fetchrow}"]

@@ -245,7 +245,7 @@ impl<'a> Machine<'a> {
             let given = Call { positional: call.positional.split_off(closure.bound.len()), ..call };
             return self.argument_taint(&given).map(|flow| flow.structured = true).into();
         }
-        if self.root.is_some_and(|root| root != id) || depth == 0 {
+        if self.root != Some(id) {
             self.called.insert(id);
         }
         // Each call leaves a share of the fuel for the calls after it.

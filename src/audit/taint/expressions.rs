@@ -123,7 +123,11 @@ impl<'a> Machine<'a> {
             }
             Some((None, test)) => {
                 let answers = self.test(test);
-                self.fork(answers, test, |machine, yes| yes.then(|| next(machine)).unwrap_or_default());
+                self.fork(answers, test, |machine, yes| {
+                    if yes {
+                        next(machine);
+                    }
+                });
             }
             None => match &comprehension.key {
                 None => self.push_expression(result, &comprehension.element),

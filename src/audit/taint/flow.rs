@@ -15,6 +15,9 @@ pub const START: Harms = 1 << 31;
 /// All that an attacker's text can do. Predictability is apart, since no sanitiser cures it.
 pub const INJECTIONS: Harms = (bit(Class::WeakRandom) - 1) | START;
 pub const URLS: Harms = bit(Class::Ssrf) | bit(Class::Redirect);
+/// What is worth a finding even when nothing shows that the data is an attacker's.
+pub const ALWAYS_RISKY: Harms =
+    bit(Class::Sql) | bit(Class::Command) | bit(Class::Code) | bit(Class::Deserialization);
 
 const MAX_FLOWS: usize = 8;
 const MAX_TRACE: u8 = 24;
@@ -92,7 +95,7 @@ impl Taint {
     pub fn new(origin: Origin, input: u64, place: Place, structured: bool) -> Self {
         let harms = match origin {
             Origin::Random => bit(Class::WeakRandom),
-            Origin::Caller => bit(Class::Sql) | bit(Class::Command) | bit(Class::Code),
+            Origin::Caller => ALWAYS_RISKY,
             _ => INJECTIONS,
         };
         let trace = Rc::new(Trace { place, hop: Hop::Source, length: 1, previous: None });

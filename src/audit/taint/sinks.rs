@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use regex::Regex;
 
 use super::arguments::Call;
-use super::flow::{Flow, Hop, Place, Taint, bit, harms, identity};
+use super::flow::{ALWAYS_RISKY, Flow, Hop, Place, Taint, bit, harms, identity};
 use super::heap::{Key, Shape as Object};
 use super::value::{Kind, Value};
 use super::{FunctionId, Machine};
@@ -76,8 +76,9 @@ impl<'a> Machine<'a> {
                 || flow.hops().iter().filter(|it| it.hop == Hop::Passed).count() <= 2
         };
         // Whoever calls a function with a table's name or a whole statement knows that it is SQL.
-        let harmful =
-            harmful.filter(|flow| flow.origin != Origin::Caller || class != Class::Sql || flow.spliced);
+        let harmful = harmful.filter(|flow| {
+            !matches!(flow.origin, Origin::Caller | Origin::Local) || class != Class::Sql || flow.spliced
+        });
         if let Some(flow) =
             harmful.filter(is_near).min_by_key(|flow| matches!(flow.origin, Origin::Caller | Origin::Local))
         {
@@ -95,7 +96,7 @@ impl<'a> Machine<'a> {
     pub(super) fn check_sinks(&mut self, path: &str, receiver: &Value<'a>, call: &Call<'a>) -> Option<Class> {
         let mut class = None;
         for sink in self.rules.sinks.matching(path) {
-            let is_risky = matches!(sink.class, Class::Sql | Class::Command | Class::Code);
+            let is_risky = bit(sink.class) & ALWAYS_RISKY != 0;
             if !(self.live || is_risky) || !self.applies(&sink.when, &sink.unless, receiver, call) {
                 continue;
             }
