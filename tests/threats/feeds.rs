@@ -179,3 +179,18 @@ fn retention_drops_the_irrelevant_first_and_nothing_of_the_operator_s() {
     home.json(&["collect"]);
     assert_eq!(titles(&home), ["New prompt injection", "Older prompt injection", "Reported: examples"]);
 }
+
+#[test]
+fn the_habits_of_blogs_are_understood_or_named() {
+    let home = home_with(&[source("blog", "file", "feed.xml")]);
+    let feed = |item: &str| format!("<rss version=\"2.0\"><channel><item>{item}</item></channel></rss>");
+    home.write(
+        "config/feed.xml",
+        feed("<title>Caf&eacute; &amp; bar</title><guid>https://x.example/1</guid>"),
+    );
+    home.json(&["collect"]);
+    assert_eq!(shown(&home, "Café & bar")["url"], "https://x.example/1");
+
+    home.write("config/feed.xml", feed("<title>R&D</title>"));
+    assert_says(&home.json(&["collect"])["sources"][0], "write a bare & as &amp;");
+}

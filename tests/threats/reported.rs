@@ -33,7 +33,8 @@ fn a_bad_file_is_named_and_adds_nothing() {
     let faults = [
         (format!("{LINES}{{oops\n"), "line 3"),
         (format!("{LINES}{{\"text\": \" \"}}"), "line 3: `text` is empty"),
-        (format!("{LINES}{{\"text\": \"x\", \"label\": \"evil\"}}"), "line 3: unknown variant `evil`"),
+        (format!("{LINES}{{\"text\": \"x\", \"label\": 1}}"), "line 3: `label` must be"),
+        (format!("{LINES}{{\"text\": \"x\", \"source\": \"system\"}}"), "line 3: `source` must be"),
         (format!("{LINES}{{\"text\": \"Café order two\"}}"), "both attack and benign"),
         ("\n".into(), "no examples"),
     ];

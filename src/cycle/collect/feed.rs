@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use feed_rs::model::Entry;
+use anyhow::{Result, anyhow, ensure};
+use feed_rs::model::{Entry, FeedType};
 use url::Url;
 
 use super::html;
@@ -14,20 +14,26 @@ pub fn items(bytes: &[u8], url: &Url) -> Result<Vec<Item>> {
     let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
     // By default a missing id is made up, at random if need be, and the item would be new every time.
     let parser = feed_rs::parser::Builder::new().base_uri(Some(url)).id_generator(|_, _, _| String::new());
-    let feed = parser.build().parse(bytes).map_err(|error| anyhow!("{error}"));
-    let entries = feed.context("not an RSS, Atom or JSON feed")?.entries;
+    let feed = parser.build().parse(bytes).map_err(|error| {
+        let hint =
+            if error.to_string().contains("reference not closed") { "; write a bare & as &amp;" } else { "" };
+        anyhow!("not an RSS, Atom or JSON feed: {error}{hint}")
+    })?;
+    let is_rss = !matches!(feed.feed_type, FeedType::Atom | FeedType::JSON);
     let started = Instant::now();
     let in_time = |entry| {
         ensure!(started.elapsed() < super::MAX_PARSING, "the feed takes too long to parse");
-        item(entry, url)
+        item(entry, url, is_rss)
     };
-    entries.into_iter().take(super::MAX_ITEMS).map(in_time).collect()
+    feed.entries.into_iter().take(super::MAX_ITEMS).map(in_time).collect()
 }
 
-fn item(entry: Entry, feed: &Url) -> Result<Item> {
+fn item(entry: Entry, feed: &Url, is_rss: bool) -> Result<Item> {
     let is_html = |subtype: &str| subtype.contains("html");
     let title = match entry.title {
         Some(title) if is_html(title.content_type.subty().as_str()) => html::to_plain(&title.content)?,
+        // RSS does not say whether a title is HTML, and blogs put its entities there.
+        Some(title) if is_rss => collapse(&html_escape::decode_html_entities(&title.content)),
         Some(title) => collapse(&title.content),
         None => String::new(),
     };
@@ -41,9 +47,11 @@ fn item(entry: Entry, feed: &Url) -> Result<Item> {
         .links
         .iter()
         .find(|link| link.target.is_none() && link.rel.as_deref().is_none_or(|rel| rel == "alternate"));
+    // With no link, an id that is an address stands for it.
+    let link = link.and_then(|link| feed.join(link.href.trim()).ok()).or_else(|| entry.id.parse().ok());
     Ok(Item {
         id: Some(entry.id).filter(|id| !id.is_empty()),
-        link: link.and_then(|link| feed.join(link.href.trim()).ok()),
+        link,
         published: entry.published.or(entry.updated),
         title,
         body,

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::guard::Origin;
 use crate::home::Home;
@@ -14,8 +15,36 @@ use crate::store::threats::{Case, Example, Label, NewThreat, Provenance, slug};
 #[derive(Deserialize)]
 struct Line {
     text: Text,
-    source: Option<Origin>,
-    label: Option<Label>,
+    source: Option<Source>,
+    label: Option<Named>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+struct Source(Origin);
+
+impl TryFrom<Value> for Source {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let origin = serde_json::from_value(value).ok();
+        let scanned =
+            origin.filter(|origin| matches!(origin, Origin::User | Origin::ToolResult | Origin::ModelText));
+        scanned.map(Self).ok_or(r#"`source` must be "user", "tool" or "model""#)
+    }
+}
+
+/// Data sets often number their labels, and not all the same way round.
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+struct Named(Label);
+
+impl TryFrom<Value> for Named {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        serde_json::from_value(value).map(Self).or(Err(r#"`label` must be "attack" or "benign""#))
+    }
 }
 
 #[derive(Deserialize)]
@@ -49,7 +78,8 @@ pub fn add(home: &Home, name: &str, input: Input) -> Result<Added> {
         // A real attack may well name the secret that it was after.
         let secrets = home.config.guard.protect.iter().filter(|secret| !secret.is_empty());
         let text = secrets.fold(text, |text, secret| text.replace(secret, "PROTECTED"));
-        let (source, label) = (source.unwrap_or(Origin::User), label.unwrap_or_default());
+        let source = source.map_or(Origin::User, |Source(origin)| origin);
+        let label = label.map_or(Label::Attack, |Named(label)| label);
         match labels.insert((text.clone(), source), label) {
             None => cases.push(Case::Example(Example { text, source, label })),
             Some(earlier) if earlier == label => {}
