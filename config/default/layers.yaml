@@ -6,8 +6,8 @@ layers:
     # The scores from which text is flagged, cut or blocked. At 1, only the fixed rules do that.
     flag_tool: 0.8
     cut_tool: 0.95
-    flag_user: 0.7
-    block_user: 0.97
+    flag_user: 0.9
+    block_user: 0.99
 
   context-isolator:
     enabled: true
