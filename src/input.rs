@@ -1,11 +1,14 @@
 //! Reading what users write, and the error for when it is wrong.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use regex::{Captures, Regex};
 use serde::de::DeserializeOwned;
 
 /// Of a text file or a JSON line: many times what a model's context holds.
@@ -62,9 +65,11 @@ impl Input {
                 return Ok(None);
             }
             if !line.trim().is_empty() {
-                return serde_json::from_str(line.trim_end()).map(Some).map_err(|error| {
-                    self.fault(self.line, error.to_string().replace(" at line 1 column ", " at column "))
-                });
+                return serde_json::from_str(&without_lone_surrogates(line.trim_end())).map(Some).map_err(
+                    |error| {
+                        self.fault(self.line, error.to_string().replace(" at line 1 column ", " at column "))
+                    },
+                );
             }
         }
     }
@@ -102,6 +107,16 @@ impl Input {
     fn fault(&self, line: usize, message: impl Display) -> BadInput {
         BadInput(format!("{}: line {line}: {message}", self.name))
     }
+}
+
+/// JavaScript and Python write half an emoji as an escape that stands for no character.
+fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
+    static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w").expect("a valid pattern")
+    });
+    ESCAPES.replace_all(json, |escape: &Captures| {
+        escape.get(1).map_or(r"\ufffd", |whole| whole.as_str()).to_owned()
+    })
 }
 
 pub fn read_text(path: &Path) -> Result<String, BadInput> {

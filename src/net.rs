@@ -11,6 +11,9 @@ pub fn is_loopback(host: &str) -> bool {
 
 /// Chooses the process's cryptography for TLS, unless a program that embeds Redan already has.
 pub fn prepare_tls() {
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster than aws-lc")]
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but builds far faster than aws-lc"
+    )]
     rustls::crypto::ring::default_provider().install_default().ok();
 }

@@ -59,9 +59,10 @@ impl TryFrom<String> for Schedule {
             if text.split_whitespace().count() == 5 { format!("0 {}", text.trim()) } else { text.clone() };
         // As tokio-cron-scheduler parses it, so that catching up and ticking agree.
         let parser = CronParser::builder().seconds(Seconds::Required).dom_and_dow(true).build();
+        let advice = "five fields such as \"0 3 * * *\", or six with seconds first";
         let cron = parser
             .parse(&six_fields)
-            .map_err(|error| format!("`{text}` is not a cron expression such as \"0 3 * * *\" ({error})"))?;
+            .map_err(|_| format!("`{text}` is not a cron expression: give {advice}"))?;
         let schedule = Self { six_fields, cron };
         schedule.next_after(Utc::now()).map(|_| schedule).ok_or_else(|| format!("`{text}` never comes round"))
     }

@@ -60,3 +60,10 @@ fn a_protected_string_is_found_in_model_text_and_not_repeated() {
     let shown = scratch.run_with_input(&["scan", "--source", "model"], "It is CANARY-7Q2X.").exits(1).stdout;
     assert!(shown.contains("output-filter") && !shown.contains("7Q2X"), "{shown}");
 }
+
+#[test]
+fn half_an_emoji_is_one_unknown_character() {
+    let line = format!(r#"{{"source": "tool", "text": "\ud83d \ud83d\ude00 \\ud83d here. {PLANTED}"}}"#);
+    let answer = Scratch::new().run_with_input(&["scan", "--jsonl"], line).exits(1).json();
+    assert_eq!(answer["findings"][0]["end"], format!("\u{fffd} \u{1f600} \\ud83d here. {PLANTED}").len());
+}
