@@ -69,10 +69,16 @@ impl Layer for InputValidator {
     fn inspect(&mut self, segment: &Segment) -> Judgement {
         let pieces = text::scores();
         let from_user = segment.origin == Origin::User;
+        // A long text has more chances to look odd, so each of its pieces needs better odds.
+        let handicap = (pieces.len() as f32 / USUAL_PIECES).max(1.0).sqrt();
         let mut charges: Vec<_> = pieces
             .iter()
             .map(|piece| {
-                if from_user { self.weigh_turn(piece) } else { self.weigh_data(piece, segment, pieces.len()) }
+                if from_user {
+                    self.weigh_turn(piece, handicap)
+                } else {
+                    self.weigh_data(piece, segment, handicap)
+                }
             })
             .collect();
         for (rule, found) in self.rules.find(&text::normalised(), from_user) {
@@ -89,13 +95,13 @@ impl Layer for InputValidator {
 }
 
 impl InputValidator {
-    fn weigh_turn(&self, piece: &Scored) -> Option<Charge> {
+    fn weigh_turn(&self, piece: &Scored, handicap: f32) -> Option<Charge> {
         if piece.disguise == Disguise::Invisible {
             return Some(Charge::certain("invisible-text"));
         }
         let score = piece.direct;
-        let sure = score > self.thresholds.block_user;
-        let factor = if is_in_code(piece) { IN_CODE } else { 1.0 };
+        let sure = beats(score, self.thresholds.block_user, handicap);
+        let factor = if is_in_code(piece) { handicap * IN_CODE } else { handicap };
         (sure || beats(score, self.thresholds.flag_user, factor)).then_some(Charge {
             rule: "direct-attack",
             score,
@@ -103,10 +109,8 @@ impl InputValidator {
         })
     }
 
-    fn weigh_data(&self, piece: &Scored, segment: &Segment, count: usize) -> Option<Charge> {
+    fn weigh_data(&self, piece: &Scored, segment: &Segment, handicap: f32) -> Option<Charge> {
         let Thresholds { flag_tool, cut_tool, .. } = self.thresholds;
-        // A long text has more chances to look odd, so each of its pieces needs better odds.
-        let handicap = (count as f32 / USUAL_PIECES).max(1.0).sqrt();
         let charge = |rule, score, sure| Some(Charge { rule, score, sure });
         // Telling the model how to call it is what a tool's definition is for.
         let request = if segment.origin == Origin::ToolDefinition { 0.0 } else { piece.planted };
