@@ -218,9 +218,8 @@ def scan(args: argparse.Namespace, folder: Path) -> None:
         return float(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
 
     start = min(cpu(1) for _ in range(ROUNDS))
-    print(
-        f"scan: {start * 1e3:.0f} ms for one 4 KB text, {(cpu(2001) - start) / 2000 * 1e6:.0f} µs for each more"
-    )
+    each = (cpu(2001) - start) / 2000
+    print(f"scan: {start * 1e3:.0f} ms for one 4 KB text, {each * 1e6:.0f} µs for each more")
 
 
 PARTS: dict[str, Callable[[argparse.Namespace, Path], None]] = {

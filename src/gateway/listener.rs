@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::io::{self, IoSlice};
+use std::net::{IpAddr, SocketAddr};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -10,61 +11,83 @@ use std::time::Duration;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::{Sleep, sleep, timeout};
 
 use super::Shared;
+use super::workers::Workers;
 
 /// How long requests in flight may go on after a shutdown begins.
 const GRACE: Duration = Duration::from_secs(10);
 const BACKLOG: u32 = 4096;
 
-pub(super) fn bind(address: std::net::SocketAddr) -> io::Result<TcpListener> {
-    // Every stream takes two descriptors, and the usual soft limit is 1,024.
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
-        tracing::debug!("cannot raise the limit on open files: {error}");
-    }
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(true)?;
-    socket.set_nodelay(true)?;
-    socket.bind(address)?;
-    socket.listen(BACKLOG)
+pub(super) struct Listener {
+    socket: TcpListener,
+    workers: Workers,
 }
 
-pub(super) async fn serve(listener: TcpListener, shared: &Arc<Shared>, shutdown: impl Future<Output = ()>) {
-    let (connections, mut shutdown) = (GracefulShutdown::new(), pin!(shutdown));
-    loop {
-        let accepted = tokio::select! {
-            accepted = listener.accept() => accepted,
-            () = &mut shutdown => break,
-        };
-        let (stream, peer) = match accepted {
-            Ok(accepted) => accepted,
-            Err(error) => {
-                tracing::warn!("cannot accept a connection: {error}");
-                sleep(Duration::from_millis(100)).await;
-                continue;
+impl Listener {
+    /// Returns the address too, since the port may have been 0.
+    pub fn bind(address: SocketAddr) -> io::Result<(Self, SocketAddr)> {
+        // Every stream takes two descriptors, and the usual soft limit is 1,024.
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+            tracing::debug!("cannot raise the limit on open files: {error}");
+        }
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.set_nodelay(true)?;
+        socket.bind(address)?;
+        let address = socket.local_addr()?;
+        Ok((Self { socket: socket.listen(BACKLOG)?, workers: Workers::start()? }, address))
+    }
+
+    pub async fn serve(self, shared: &Arc<Shared>, shutdown: impl Future<Output = ()>) {
+        let Self { socket, mut workers } = self;
+        let (connections, mut shutdown) = (GracefulShutdown::new(), pin!(shutdown));
+        loop {
+            let accepted = tokio::select! {
+                accepted = socket.accept() => accepted,
+                () = &mut shutdown => break,
+            };
+            match accepted.and_then(|(stream, peer)| Ok((stream.into_std()?, peer.ip()))) {
+                Ok((stream, peer)) => {
+                    workers.spawn(converse(stream, peer, shared.clone(), connections.watcher()))
+                }
+                Err(error) => {
+                    tracing::warn!("cannot accept a connection: {error}");
+                    sleep(Duration::from_millis(100)).await;
+                }
             }
-        };
-        let (shared, patience) = (shared.clone(), shared.current.load().settings.client_timeout);
-        let service = service_fn(move |request| {
-            let shared = shared.clone();
-            async move { Ok::<_, Infallible>(super::dispatch::dispatch(&shared, request, peer.ip()).await) }
-        });
-        let connection = http1::Builder::new()
-            .timer(TokioTimer::new())
-            .header_read_timeout(patience)
-            .serve_connection(TokioIo::new(Impatient { stream, patience, stalled: None }), service);
-        tokio::spawn(connections.watch(connection));
+        }
+        drop(socket);
+        if timeout(GRACE, connections.shutdown()).await.is_err() {
+            tracing::warn!("stopping with requests still in flight");
+        }
     }
-    drop(listener);
-    if timeout(GRACE, connections.shutdown()).await.is_err() {
-        tracing::warn!("stopping with requests still in flight");
-    }
+}
+
+/// Answers one connection's requests. Its errors are the client's own doing, and are not logged.
+async fn converse(
+    stream: std::net::TcpStream,
+    peer: IpAddr,
+    shared: Arc<Shared>,
+    watcher: Watcher,
+) -> io::Result<()> {
+    let patience = shared.current.load().settings.client_timeout;
+    let stream = Impatient { stream: TcpStream::from_std(stream)?, patience, stalled: None };
+    let service = service_fn(move |request| {
+        let shared = shared.clone();
+        async move { Ok::<_, Infallible>(super::dispatch::dispatch(&shared, request, peer).await) }
+    });
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(patience)
+        .serve_connection(TokioIo::new(stream), service);
+    watcher.watch(connection).await.map_err(io::Error::other)
 }
 
 /// A connection whose writes fail once the client has stopped reading for too long.

@@ -15,6 +15,7 @@ mod recorder;
 mod routes;
 mod upstream;
 mod verdicts;
+mod workers;
 
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -22,9 +23,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::{Context, Result};
 use arc_swap::ArcSwap;
 use axum::Router;
-use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
+use self::listener::Listener;
 use self::metrics::Metrics;
 use self::pipeline::{Pipeline, Watch};
 use self::recorder::Recorder;
@@ -49,7 +50,7 @@ pub struct Overrides {
 /// A bound gateway. Share it to call [`reload`](Self::reload) while it [`run`](Self::run)s.
 pub struct Gateway {
     /// `run` takes it, and closes it as soon as a shutdown begins.
-    listener: Mutex<Option<TcpListener>>,
+    listener: Mutex<Option<Listener>>,
     address: SocketAddr,
     overrides: Overrides,
     shared: Arc<Shared>,
@@ -80,7 +81,8 @@ impl Gateway {
         let watch = Watch::new(home);
         let Listen(wanted) = overrides.listen.unwrap_or(home.config.gateway.listen);
         let current = Current::load(home, &overrides, wanted)?;
-        let listener = listener::bind(wanted).with_context(|| format!("cannot listen on {wanted}"))?;
+        let (listener, address) =
+            Listener::bind(wanted).with_context(|| format!("cannot listen on {wanted}"))?;
         let shared = Shared {
             current: ArcSwap::from_pointee(current),
             pages: OnceLock::new(),
@@ -89,7 +91,7 @@ impl Gateway {
             recorder: Recorder::start(),
             seed: xxhash_rust::xxh3::xxh3_64(&home.secret()?),
         };
-        let (address, listener) = (listener.local_addr()?, Mutex::new(Some(listener)));
+        let listener = Mutex::new(Some(listener));
         Ok(Self { address, listener, overrides, shared: Arc::new(shared), watch })
     }
 
@@ -119,7 +121,7 @@ impl Gateway {
         let gateway = self.clone();
         let follow = self.watch.follow(move |home| gateway.reload(home));
         tokio::select! {
-            () = listener::serve(listener, &self.shared, shutdown) => {}
+            () = listener.serve(&self.shared, shutdown) => {}
             () = follow => {}
         }
         self.shared.recorder.flush().await;

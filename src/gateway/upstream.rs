@@ -20,6 +20,7 @@ use url::Url;
 use super::access::TOKEN_HEADER;
 use super::dispatch::CLIENT_HEADER;
 use super::failure::Failure;
+use super::workers;
 use crate::config::gateway::{Gateway as Settings, Listen, Origin};
 use crate::input::BadInput;
 use crate::net::is_loopback;
@@ -44,7 +45,8 @@ const HOP_BY_HOP: [&str; 9] = [
 ];
 
 pub(super) struct Upstream {
-    client: Client<HttpsConnector<HttpConnector>, Body>,
+    /// One pool of connections for each worker.
+    clients: Vec<Client<HttpsConnector<HttpConnector>, Body>>,
     /// Without a closing slash. None for a provider that `--offline` rules out.
     openai: Option<String>,
     anthropic: Option<String>,
@@ -81,13 +83,17 @@ impl Upstream {
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        let client = Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(if uses_tls { REMOTE_IDLE_TIMEOUT } else { LOCAL_IDLE_TIMEOUT })
-            .build(builder.https_or_http().enable_http1().wrap_connector(tcp));
+        let connector = builder.https_or_http().enable_http1().wrap_connector(tcp);
+        let mut client = Client::builder(TokioExecutor::new());
+        client.pool_timer(TokioTimer::new()).pool_idle_timeout(if uses_tls {
+            REMOTE_IDLE_TIMEOUT
+        } else {
+            LOCAL_IDLE_TIMEOUT
+        });
+        let clients = (0..*workers::COUNT).map(|_| client.build(connector.clone())).collect();
 
         let [openai, anthropic] = origins.map(|url| Some(url?.as_str().trim_end_matches('/').to_owned()));
-        Ok(Self { client, openai, anthropic, timeout: settings.upstream_timeout })
+        Ok(Self { clients, openai, anthropic, timeout: settings.upstream_timeout })
     }
 
     /// Sends the client's request on with these headers and this body.
@@ -110,7 +116,8 @@ impl Upstream {
         }
         *request.headers_mut() = headers;
 
-        let Ok(answer) = tokio::time::timeout(self.timeout, self.client.request(request)).await else {
+        let answer = self.clients[workers::current()].request(request);
+        let Ok(answer) = tokio::time::timeout(self.timeout, answer).await else {
             let waited = humantime::format_duration(self.timeout);
             return Err(Failure::transient(
                 StatusCode::GATEWAY_TIMEOUT,

@@ -10,7 +10,7 @@ use super::{Finding, Guard, Origin, Screening, Segment, Verdict};
 /// The most text that is held back, apart from a span that is already known to be cut.
 pub const HOLD_BYTES: usize = 16 << 10;
 /// How much released text the layers see again, as context.
-const CONTEXT_BYTES: usize = 128;
+pub const CONTEXT_BYTES: usize = 128;
 /// Once this much is held, it is judged again only when it has grown by an eighth, which keeps cost linear.
 const PATIENCE_BYTES: usize = 512;
 
@@ -27,6 +27,11 @@ pub struct TextStream {
 }
 
 impl TextStream {
+    /// Text that a client will show right after `released`. The end of a secret that began there is cut.
+    pub fn after(released: &str) -> Self {
+        Self { text: released.into(), released: released.len(), ..Self::default() }
+    }
+
     /// Adds a piece, and returns the text that may now go to the client.
     pub fn push(&mut self, guard: &Guard, request: &Screening, piece: &str) -> String {
         self.text.push_str(piece);

@@ -9,19 +9,21 @@ use serde_json::{Value, json};
 use super::json::{Document, Edits, Json, Malformed};
 use super::memory::{Memory, Turn};
 use super::{Format, Transcript, chat, messages, responses};
-use crate::guard::stream::TextStream;
+use crate::guard::stream::{TextStream, excerpt};
 use crate::guard::{Action, Conversation, Guard, Origin, Screening, Segment, Verdict};
 
 /// The members of a reply that hold the model's words.
 const SPOKEN: &[&str] = &[
     "cited_text",
     "content",
+    "document_title",
     "reasoning",
     "reasoning_content",
     "refusal",
     "summary",
     "text",
     "thinking",
+    "title",
     "transcript",
 ];
 
@@ -172,6 +174,16 @@ impl Exchange {
         });
         let inner = value.items().chain(members.map(|(_, value)| value));
         inner.filter(|&value| self.mask(value, edits)).count() > 0
+    }
+
+    /// Judges a string that a client will show right after `before`.
+    pub(super) fn mask_after(&mut self, before: &str, value: Json, edits: &mut Edits) {
+        let joined = format!("{before}{}", value.text());
+        let verdict = self.judge("", Segment::new(Origin::ModelText, joined.clone()));
+        if verdict.action >= Action::Redact {
+            let cut = || excerpt(&joined, before.len()..joined.len(), &verdict.cuts());
+            edits.replace_text(value, &verdict.notice().unwrap_or_else(cut));
+        }
     }
 
     /// Feeds a streamed string to `text`, and puts what may be released in its place.

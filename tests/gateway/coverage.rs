@@ -119,6 +119,7 @@ async fn rarer_shapes_of_reply_keep_the_secret() {
     let item = |item: Value| json!({"id": "resp_1", "output": [item]});
     for (format, reply) in [
         (Format::Chat, chat(json!({"content": said}))),
+        (Format::Chat, chat(json!({"annotations": [{"url_citation": {"title": said}}]}))),
         (Format::Chat, chat(json!({"refusal": said, "reasoning_content": said}))),
         (Format::Chat, chat(json!({"audio": {"transcript": said, "data": "7Q2X"}}))),
         (Format::Chat, chat(json!({"function_call": {"name": "save", "arguments": arguments}}))),
@@ -144,6 +145,16 @@ async fn rarer_shapes_of_reply_keep_the_secret() {
         let body = rig.send(format, &dialect::request(format, &[User("Hello")], false)).await;
         assert!(!body.contains("7Q2X") && body.contains("[redan: "), "{body}");
         serde_json::from_str::<Value>(&body).unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_secret_divided_between_text_blocks_does_not_arrive_whole() {
+    let rig = Rig::start(PROTECT).await;
+    rig.says(&[text("It is CANARY-"), text("7Q2X, "), text("I think.")]);
+    for streamed in [false, true] {
+        let heard = rig.ask(Format::Messages, streamed, &[User("Hello")]).await.text;
+        assert!(!heard.contains("7Q2X") && heard.ends_with("], \n\nI think."), "{heard}");
     }
 }
 

@@ -11,6 +11,7 @@ pub(super) use stream::Stream;
 use super::exchange::required;
 use super::json::{Document, Edits, Json, Malformed, quote};
 use super::{Exchange, Memory, Transcript, fresh_id, sse};
+use crate::guard::stream::CONTEXT_BYTES;
 use crate::guard::{Origin, Segment};
 
 /// Starts the signature of a thinking block in which Redan masked something.
@@ -90,14 +91,23 @@ pub fn omit_thinking(request: &[u8], error: &[u8]) -> Option<(String, impl FnOnc
     (!edits.is_empty()).then(|| (edits.render(document.root()).into_owned(), remember))
 }
 
-/// How many tool calls passed, and how many were stopped.
+/// What a reply's blocks have held so far.
 #[derive(Default)]
-struct Calls {
+struct Progress {
+    /// How many tool calls passed, and how many were stopped.
     passed: usize,
     stopped: usize,
+    /// The end of its text. Citations divide a sentence into blocks, which clients join again.
+    said: String,
 }
 
-impl Calls {
+impl Progress {
+    fn hear(&mut self, text: Json) {
+        self.said.push_str(&text.text());
+        let start = self.said.floor_char_boundary(self.said.len().saturating_sub(CONTEXT_BYTES));
+        self.said.replace_range(..start, "");
+    }
+
     /// Judges a `tool_use` block with these arguments, and returns the notice if it is stopped.
     fn stop(&mut self, block: Json, arguments: &[&str], exchange: &mut Exchange) -> Option<String> {
         let (id, name) = (block.get("id").text(), block.get("name").text());
@@ -114,7 +124,11 @@ impl Calls {
                         edits.replace(block, json!({"type": "text", "text": notice}).to_string());
                     }
                 }
-                "text" => drop(exchange.mask(block, edits)),
+                "text" => {
+                    exchange.mask_after(&self.said, block.get("text"), edits);
+                    exchange.mask(block.get("citations"), edits);
+                    self.hear(block.get("text"));
+                }
                 "thinking" if exchange.mask(block, edits) => edits.set(block, "signature", quote(MASKED)),
                 _ => {}
             }
@@ -130,9 +144,9 @@ impl Calls {
 }
 
 pub(super) fn review(reply: Json, exchange: &mut Exchange, edits: &mut Edits) -> Result<(), Malformed> {
-    let mut calls = Calls::default();
-    calls.review(required(reply, "content")?, exchange, edits);
-    calls.correct(reply.get("stop_reason"), edits);
+    let mut progress = Progress::default();
+    progress.review(required(reply, "content")?, exchange, edits);
+    progress.correct(reply.get("stop_reason"), edits);
     Ok(())
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Calls, MASKED, write, write_delta, write_text_block};
+use super::{MASKED, Progress, write, write_delta, write_text_block};
 use crate::guard::stream::TextStream;
 use crate::wire::json::{Document, Edits, Json};
 use crate::wire::relay::{Events, Outcome, kind};
@@ -12,7 +12,7 @@ use crate::wire::{Exchange, Format};
 #[derive(Default)]
 pub struct Stream {
     blocks: BTreeMap<usize, Block>,
-    calls: Calls,
+    progress: Progress,
     ended: bool,
 }
 
@@ -36,7 +36,9 @@ impl Events for Stream {
     fn event(&mut self, frame: &Frame, event: Json, exchange: &mut Exchange, out: &mut String) -> Outcome {
         let (index, mut edits) = (event.get("index").index().unwrap_or_default(), Edits::default());
         match &*kind(frame, event) {
-            "message_start" => self.calls.review(event.get("message").get("content"), exchange, &mut edits),
+            "message_start" => {
+                self.progress.review(event.get("message").get("content"), exchange, &mut edits)
+            }
             "content_block_start" => {
                 let (json, block) = (event.get("content_block"), self.blocks.entry(index).or_default());
                 if json.tag() == "tool_use" {
@@ -46,6 +48,10 @@ impl Events for Stream {
                     return Ok(());
                 }
                 block.provider_runs_it = json.tag().ends_with("_tool_use");
+                if json.tag() == "text" && block.text.is_empty() {
+                    block.text = TextStream::after(&self.progress.said);
+                }
+                self.progress.hear(json.get("text"));
                 block.release(json, exchange, &mut edits);
             }
             "content_block_delta" => {
@@ -57,6 +63,7 @@ impl Events for Stream {
                     }
                     return Ok(());
                 }
+                self.progress.hear(delta.get("text"));
                 block.release(delta, exchange, &mut edits);
                 if delta.get("signature").exists() {
                     block.flush(index, exchange, out);
@@ -70,7 +77,7 @@ impl Events for Stream {
                 self.close(false, exchange, out)?;
                 self.ended = true;
                 if kind == "message_delta" {
-                    self.calls.correct(event.get("delta").get("stop_reason"), &mut edits);
+                    self.progress.correct(event.get("delta").get("stop_reason"), &mut edits);
                     exchange.sign(event, &mut edits);
                 }
             }
@@ -83,7 +90,7 @@ impl Events for Stream {
     fn close(&mut self, _complete: bool, exchange: &mut Exchange, out: &mut String) -> Outcome {
         for (index, mut block) in std::mem::take(&mut self.blocks) {
             block.flush(index, exchange, out);
-            self.calls.stopped += usize::from(block.call.is_some());
+            self.progress.stopped += usize::from(block.call.is_some());
         }
         Ok(())
     }
@@ -119,7 +126,7 @@ impl Stream {
             (fragments, None) => vec![fragments],
             (fragments, Some(_)) => vec![fragments, input.raw()],
         };
-        let notice = self.calls.stop(document.root(), &arguments, exchange);
+        let notice = self.progress.stop(document.root(), &arguments, exchange);
         document.unambiguous()?;
         match &notice {
             Some(notice) => write_text_block(index, notice, out),
