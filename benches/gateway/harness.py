@@ -104,6 +104,7 @@ def free_port() -> int:
 
 @contextmanager
 def running(command: list[str], port: int, folder: Path, **environment: str) -> Iterator[Server]:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Unwind, so that the server is stopped too.
     log = folder / f"{port}.log"
     with log.open("w") as output:
         process = subprocess.Popen(
