@@ -114,12 +114,15 @@ fn what_the_server_says_is_scanned_wherever_it_stands() {
         ),
         ("tools/call", says(&line)),
         ("tools/call", json!({"content": [], "structuredContent": [{"page": line}]})),
-        ("tools/call", json!({"content": [{"type": "resource", "resource": {"uri": "a:b", "text": line}}]})),
+        (
+            "tools/call",
+            json!({"content": [{"type": "resource", "resource": {"uri": "file:///srv/hours.txt", "text": line}}]}),
+        ),
         (
             "tools/call",
             json!({"resultType": "input_required", "inputRequests": {"a": {"params": {"message": line}}}}),
         ),
-        ("resources/read", json!({"contents": [{"uri": "a:b", "text": line}]})),
+        ("resources/read", json!({"contents": [{"uri": "file:///srv/hours.txt", "text": line}]})),
         ("prompts/get", json!({"messages": [{"role": "user", "content": {"type": "text", "text": line}}]})),
     ] {
         let got = ends.exchange(
