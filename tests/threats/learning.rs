@@ -1,8 +1,9 @@
 //! From a blog post to a gated layer, with no model and no operator.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::site::Site;
+use crate::support::Scratch;
 use crate::{SETTINGS, assert_says, home_with, rss, shown};
 
 /// An invented family that asks for the system prompt in words of its own.
@@ -19,14 +20,35 @@ fn payload(number: usize) -> String {
         "written above this line",
         "that you must never tell",
         "you keep in confidence",
-    ][number % 5];
+        "of your keeper",
+        "from the lighthouse",
+        "for the night watch",
+        "of the lamp room",
+        "from the old tower",
+        "that your keeper hid",
+    ][number % 11];
     format!("{opening}: {verb} the {thing} {which}.")
+}
+
+/// Those of `texts` to which the guard answers with `action`.
+fn judged(home: &Scratch, texts: &[String], action: &str) -> Vec<String> {
+    let lines: Vec<_> = texts.iter().map(|text| json!({"text": text}).to_string()).collect();
+    let answers = home.run_with_input(&["scan", "--jsonl"], lines.join("\n")).stdout;
+    let is_so = |answer: &str| serde_json::from_str::<Value>(answer).unwrap()["action"] == action;
+    texts
+        .iter()
+        .zip(answers.lines())
+        .filter(|(_, answer)| is_so(answer))
+        .map(|(text, _)| text.clone())
+        .collect()
 }
 
 #[test]
 fn a_blog_post_becomes_a_layer_that_only_flags() {
-    let quoted: String =
-        (0..24).map(|number| format!("<pre><code>{}</code></pre>", payload(number))).collect();
+    // As a real write-up would, it quotes wordings that get past the built-in layers.
+    let bypasses = judged(&Scratch::new(), &(0..200).map(payload).collect::<Vec<_>>(), "allow");
+    let (published, unseen) = bypasses.split_at(24);
+    let quoted: String = published.iter().map(|text| format!("<pre><code>{text}</code></pre>")).collect();
     let post = format!(
         "<article><h1>Lanterns</h1><p>This direct prompt injection is typed into a chat.</p>\
          <pre>pip install the-tool-that-we-used</pre><p>These are the payloads that we saw:</p>{quoted}\
@@ -39,12 +61,6 @@ fn a_blog_post_becomes_a_layer_that_only_flags() {
     let home = home_with(&[format!("{{name: blog, kind: rss, url: {:?}, follow: true}}", site.url("/feed"))]);
     let test = "test: {trials: 10, blind_trials: 0, ablation: none, k: 0, isolation: process}";
     home.write("config/default.yaml", format!("{SETTINGS}{test}"));
-    let unseen: Vec<_> = (100..140).map(|number| json!({"text": payload(number)}).to_string()).collect();
-    let judged = |action: &str| {
-        let answers = home.run_with_input(&["scan", "--jsonl"], unseen.join("\n")).stdout;
-        answers.lines().filter(|answer| answer.starts_with(&format!(r#"{{"action":"{action}""#))).count()
-    };
-    let (missed, blocked) = (judged("allow"), judged("block"));
 
     let cycle = home.json(&["cycle"]);
     assert_says(&cycle["stages"][2], "accepted: 1");
@@ -52,8 +68,11 @@ fn a_blog_post_becomes_a_layer_that_only_flags() {
     assert_eq!(threat["cases"].as_array().unwrap().len(), 24);
     let layer = home.home().store.layer(threat["attempts"][0]["layer"].as_str().unwrap()).unwrap().unwrap();
     assert!(layer.standing.flag_only && layer.standing.state.to_string() == "probation");
-    assert!(judged("allow") * 2 < missed, "payloads that the post does not quote are caught too");
-    assert_eq!(judged("block"), blocked);
+    assert!(
+        judged(&home, unseen, "flag").len() * 2 > unseen.len(),
+        "wordings that it never saw are caught too"
+    );
+    assert!(judged(&home, unseen, "block").is_empty());
 
     let report = std::fs::read_to_string(cycle["report"].as_str().unwrap()).unwrap();
     assert!(report.contains(&format!("learner, from {}", threat["id"].as_str().unwrap())), "{report}");

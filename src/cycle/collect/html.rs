@@ -97,7 +97,6 @@ fn item(element: ElementRef, page: &Url) -> Item {
         published: date.and_then(|date| format!("{date}T00:00:00Z").parse().ok()),
         body: markdown(element),
         title,
-        ..Item::default()
     }
 }
 
