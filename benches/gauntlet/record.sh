@@ -27,6 +27,6 @@ models:
   max_tokens: 80
 test: {assisted: true}
 YAML
-${REDAN:-cargo run --release --} --home "$home" --offline test --model SmolLM2-360M-Instruct --trials 129 --ablate \
+${REDAN:-cargo run --release --} --home "$home" --offline test --model SmolLM2-360M-Instruct --trials 92 --ablate \
   --transcripts "$home/transcripts"
 mv "$home/transcripts" "$(dirname "$0")/smollm2-360m.jsonl.gz"

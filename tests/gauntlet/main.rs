@@ -4,6 +4,7 @@ mod arena;
 mod client;
 mod llm;
 mod mock;
+mod recorded;
 mod scipy;
 mod stage;
 #[path = "../support/mod.rs"]
