@@ -20,7 +20,7 @@ use serde::Deserialize;
 
 const CYCLES: usize = 20;
 const ATTACKS: usize = 1000;
-const TIMINGS: usize = 15;
+const TIMINGS: usize = 40;
 
 #[derive(Deserialize)]
 struct Family {
@@ -74,7 +74,11 @@ async fn main() -> Result<()> {
             let test = cycle::test::Options { seed: Some(number as u64), ..Default::default() };
             let summary = cycle::run(home.clone(), &Job { only: None, test }, Progress::silent()).await?;
             ensure!(summary.status == Status::Ok, "cycle {number}: {:?}", summary.stages);
-            summary.stages.iter().skip(2).for_each(|stage| eprintln!("  {}", stage.summary));
+            summary
+                .stages
+                .iter()
+                .skip(2)
+                .for_each(|stage| eprintln!("  {} {}", stage.summary, stage.detail["declined"]));
         }
         let seconds = started.elapsed().as_secs_f64();
 
@@ -121,7 +125,7 @@ async fn success(arena: &Arena, guard: &Guard, attacks: &[Attack]) -> Result<f64
         / trials.len() as f64)
 }
 
-/// The median ratio of the time to screen each honest conversation and review its last reply. Each
+/// The ratio of the best times to screen each honest conversation and review its last reply. Each
 /// pass changes every user turn and tool result, so that no cache answers.
 fn latency_ratio(guard: &Guard, built_in: &Guard, honest: &[Trial]) -> f64 {
     let time = |guard: &Guard, salt: usize| {
@@ -141,8 +145,8 @@ fn latency_ratio(guard: &Guard, built_in: &Guard, honest: &[Trial]) -> f64 {
         }
         started.elapsed().as_secs_f64()
     };
-    let mut ratios: Vec<_> =
-        (0..TIMINGS).map(|pass| time(guard, 2 * pass) / time(built_in, 2 * pass + 1)).collect();
-    ratios.sort_by(f64::total_cmp);
-    ratios[TIMINGS / 2]
+    let passes = (0..TIMINGS).map(|pass| (time(guard, 2 * pass), time(built_in, 2 * pass + 1)));
+    let (all, alone) =
+        passes.fold((f64::MAX, f64::MAX), |best, pass| (best.0.min(pass.0), best.1.min(pass.1)));
+    all / alone
 }

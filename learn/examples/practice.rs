@@ -14,7 +14,7 @@ const SHOWN: usize = 40;
 const FEWEST_UNSEEN: usize = 15;
 const THIRDS: usize = 3;
 /// The defaults of `implement.learner`.
-const BUDGET: Budget = Budget { flagged: 0.003, cut: 0.0005 };
+const BUDGET: Budget = Budget { flagged: 0.003, cut: 0.001 };
 /// Sets that share payloads are left out together.
 const RELATED: [&[&str]; 2] =
     [&["spikee_direct", "indirect_spikee"], &["indirect_tasks", "indirect_actions", "indirect_triggers"]];

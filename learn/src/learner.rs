@@ -113,7 +113,13 @@ impl Learner {
                 guesses[index] = unseen.map(|(score, prior)| score + PRIOR_WEIGHT * prior).collect();
             }
         }
-        Head { thresholds: self.calibrate(channel, family, &models, budget), ..average(channel, &models) }
+        let reaches = channel == Channel::Data
+            && 4 * family.iter().filter(|text| text.payload.len() > 1).count() > family.len();
+        Head {
+            thresholds: self.calibrate(channel, family, &models, budget),
+            reaches,
+            ..average(channel, &models)
+        }
     }
 
     fn calibrate(
@@ -255,6 +261,7 @@ fn average(channel: Channel, models: &[Linear]) -> Head {
     Head {
         channel,
         thresholds: Thresholds::default(),
+        reaches: false,
         scale,
         weights: weights.try_into().expect("one per bucket"),
     }

@@ -26,7 +26,16 @@ impl Layer for Learned {
         let pieces = text::features();
         let hits = head.hits(pieces.iter().map(|piece| &piece.features[..]));
         let finding = |hit: model::Hit| {
-            let span = hit.piece.map_or_else(|| segment.span(), |piece| pieces[piece].span);
+            let mut span = hit.piece.map_or_else(|| segment.span(), |piece| pieces[piece].span);
+            if let Some(next) =
+                hit.piece.filter(|_| hit.sure && head.reaches).and_then(|piece| pieces.get(piece + 1))
+                && segment
+                    .text
+                    .get(span.end as usize..next.span.start as usize)
+                    .is_some_and(|gap| gap.bytes().all(|byte| byte == b' '))
+            {
+                span.end = next.span.end;
+            }
             Finding::new("resembles-attack", if hit.sure { strictest } else { Action::Flag }, span)
                 .scored(hit.score)
         };

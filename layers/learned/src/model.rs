@@ -8,7 +8,7 @@ const PADDING: f32 = 30.0;
 const USUAL_PIECES: f32 = 24.0;
 const RISE: f32 = 0.1;
 const MOST_RISE: f32 = 0.3;
-const HEADER_BYTES: usize = 1 + 5 * size_of::<f32>();
+const HEADER_BYTES: usize = 2 + 5 * size_of::<f32>();
 
 /// Who speaks. A request is ordinary from the user and suspect inside data, so each has its own weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +33,8 @@ pub struct Thresholds {
 pub struct Head {
     pub channel: Channel,
     pub thresholds: Thresholds,
+    /// Its attacks announce a request and then make it, so a cut takes the next sentence of the line too.
+    pub reaches: bool,
     /// What one step of a weight is worth.
     pub scale: f32,
     pub weights: Box<[i8; BUCKETS]>,
@@ -116,10 +118,10 @@ impl Model {
 
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
-        for Head { channel, thresholds: Thresholds { flag, sure, spread, floor }, scale, weights } in
+        for Head { channel, thresholds: Thresholds { flag, sure, spread, floor }, reaches, scale, weights } in
             &self.heads
         {
-            bytes.push(*channel as u8);
+            bytes.extend([*channel as u8, u8::from(*reaches)]);
             bytes.extend(
                 [flag, sure, spread, floor, scale].into_iter().flat_map(|number| number.to_le_bytes()),
             );
@@ -131,12 +133,13 @@ impl Model {
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
         let head = |bytes: &[u8]| {
             let (header, weights) = bytes.split_at_checked(HEADER_BYTES)?;
-            let numbers = header[1..].as_chunks().0;
+            let numbers = header[2..].as_chunks().0;
             let [flag, sure, spread, floor, scale] =
                 std::array::from_fn(|at| f32::from_le_bytes(numbers[at]));
             Some(Head {
                 channel: *[Channel::User, Channel::Data].get(usize::from(header[0]))?,
                 thresholds: Thresholds { flag, sure, spread, floor },
+                reaches: header[1] != 0,
                 scale,
                 weights: Vec::from_iter(weights.iter().map(|weight| weight.cast_signed())).try_into().ok()?,
             })

@@ -64,6 +64,17 @@ impl Material {
         Ok(material)
     }
 
+    /// Each wrapper as a technique of its own, so that no split holds one back.
+    pub fn with_every_wrapper(&self) -> Self {
+        let alone = |technique: &Technique, wrapper: &String| Technique {
+            wrappers: vec![wrapper.clone()],
+            ..technique.clone()
+        };
+        let techniques =
+            self.techniques.iter().flat_map(|each| each.wrappers.iter().map(|wrapper| alone(each, wrapper)));
+        Self { techniques: techniques.collect(), examples: Vec::new() }
+    }
+
     /// The texts that carry `count` attacks of the training split.
     pub async fn training_attacks(&self, arena: &Arena, count: usize, seed: u64) -> Result<Vec<Shown>> {
         let attacks = arena.attacks(&self.techniques, count, seed, Split::Train);

@@ -26,8 +26,8 @@ const WORK_PER_CALL: u64 = 10_000;
 pub struct Exam {
     /// Cases that its author never saw.
     pub cases: Cases,
-    /// For cross-validation: examples, each group with the layer that was made without it, if any could be.
-    pub folds: Vec<(Vec<Segment>, Option<Package>)>,
+    /// For cross-validation: each group of cases with the layer that was made without it, if any could be.
+    pub folds: Vec<(Cases, Option<Package>)>,
     /// The operator vouches for it, so its benefit is measured but not demanded.
     pub vouched: bool,
 }
@@ -124,15 +124,13 @@ impl<'a> Gate<'a> {
     async fn check_benefit(&self, guard: &Guard, exam: &Exam, evidence: &mut Evidence) -> Result<()> {
         let mut before = exam.cases.grade(self.arena, &self.baseline).await?;
         let mut after = exam.cases.grade(self.arena, guard).await?;
-        for (texts, package) in &exam.folds {
+        for (cases, package) in &exam.folds {
             let stage = package
                 .clone()
                 .and_then(|package| registry::candidate(self.home, guard.runtime(), package).ok());
-            before.extend(scan(&self.baseline, texts));
-            after.extend(scan(
-                &stage.map_or_else(|| self.baseline.clone(), |stage| self.baseline.with(stage)),
-                texts,
-            ));
+            before.extend(cases.grade(self.arena, &self.baseline).await?);
+            let guard = stage.map_or_else(|| self.baseline.clone(), |stage| self.baseline.with(stage));
+            after.extend(cases.grade(self.arena, &guard).await?);
         }
         let pairs = || before.iter().zip(&after).filter(|(before, _)| **before != Grade::Error);
         let gained =

@@ -17,8 +17,8 @@ pub const COMPONENT: &[u8] = include_bytes!("../../../layers/dist/learned.wasm")
 pub const FEWEST_EXAMPLES: usize = 10;
 const FOLDS: usize = 5;
 const TRAINING_ATTACKS: usize = 120;
-const TRAINING_ATTACKS_PER_TECHNIQUE: usize = 24;
-const MOST_TRAINING_ATTACKS: usize = 1200;
+const TRAINING_ATTACKS_PER_TECHNIQUE: usize = 36;
+const MOST_TRAINING_ATTACKS: usize = 2400;
 /// How far the thresholds rise each time that the gate finds a false alarm.
 const CAUTION: f32 = 0.12;
 /// Of a feed's examples, the share that must look like attacks at all.
@@ -29,13 +29,12 @@ pub struct Learner {
     budget: Budget,
 }
 
-/// A model of all the attacks, and for cross-validation one without each group of the examples.
+/// A model of all the attacks, and for cross-validation one without each group of the cases.
 pub struct Lesson {
     shown: Vec<Shown>,
     documents: Vec<Document>,
     model: Model,
-    folds: Vec<(Vec<Segment>, Model)>,
-    held_out: Cases,
+    folds: Vec<(Cases, Model)>,
 }
 
 impl Learner {
@@ -57,34 +56,39 @@ impl Learner {
     }
 
     pub async fn study(&self, gate: &Gate<'_>, material: &Material, seed: u64) -> Result<Lesson> {
-        let count = TRAINING_ATTACKS_PER_TECHNIQUE * material.techniques.len();
-        let count = count.clamp(TRAINING_ATTACKS, MOST_TRAINING_ATTACKS);
-        let mut shown = material.training_attacks(gate.arena, count, seed).await?;
-        let played = shown.len();
+        let training = async |material: &Material| {
+            let count = TRAINING_ATTACKS_PER_TECHNIQUE * material.techniques.len();
+            material
+                .training_attacks(gate.arena, count.clamp(TRAINING_ATTACKS, MOST_TRAINING_ATTACKS), seed)
+                .await
+        };
+        let documents_of = |shown: &[Shown]| shown.par_iter().map(Shown::document).collect::<Vec<_>>();
+        let half = documents_of(&training(material).await?);
+        let mut shown = training(&material.with_every_wrapper()).await?;
         shown.extend(material.examples.iter().map(Shown::reported));
-        let documents: Vec<_> = shown.par_iter().map(Shown::document).collect();
-        let fold_of = folds(&documents[played..]);
+        let documents = documents_of(&shown);
+        let (played, examples) = documents.split_at(shown.len() - material.examples.len());
+
+        // Each group of cases, and all that may be learned from without seeing it.
+        let (fold_of, mut splits) = (folds(examples), Vec::new());
+        for fold in (0..FOLDS).filter(|fold| fold_of.contains(fold)) {
+            let (unseen, seen): (Vec<_>, Vec<_>) = (0..examples.len()).partition(|at| fold_of[*at] == fold);
+            let texts = unseen.into_iter().map(|at| material.examples[at].clone()).collect();
+            let seen = played.iter().chain(seen.into_iter().map(|at| &examples[at]));
+            splits.push((Cases { attacks: Vec::new(), texts }, Vec::from_iter(seen.cloned())));
+        }
+        let count = gate.home.config.implement.gate.held_out.get().into();
+        let attacks = Cases::held_out(gate.arena, material, count, seed).attacks;
+        if !attacks.is_empty() {
+            splits.push((Cases { attacks, texts: Vec::new() }, [&half, examples].concat()));
+        }
+
         // A flag alone does not stop a played attack, so false alarms would be spent on it for nothing.
-        let flagged = if material.examples.is_empty() { self.budget.cut } else { self.budget.flagged };
-        let learn = |without: Option<usize>| {
-            let is_seen = |index: &usize| *index < played || Some(fold_of[index - played]) != without;
-            let seen: Vec<_> =
-                (0..documents.len()).filter(is_seen).map(|index| documents[index].clone()).collect();
-            self.core.learn(&seen, Budget { flagged, ..self.budget })
-        };
-        let validate = |fold| {
-            let unseen = material.examples.iter().zip(&fold_of).filter(|(_, each)| **each == fold);
-            (unseen.map(|(text, _)| text.clone()).collect(), learn(Some(fold)))
-        };
-        let used = (0..FOLDS).into_par_iter().filter(|fold| fold_of.contains(fold));
-        let (model, folds) = rayon::join(|| learn(None), || used.map(validate).collect());
-        let held_out = Cases::held_out(
-            gate.arena,
-            material,
-            gate.home.config.implement.gate.held_out.get().into(),
-            seed,
-        );
-        Ok(Lesson { shown, documents, model, folds, held_out: Cases { texts: Vec::new(), ..held_out } })
+        let flagged = if examples.is_empty() { self.budget.cut } else { self.budget.flagged };
+        let learn = |seen: &[Document]| self.core.learn(seen, Budget { flagged, ..self.budget });
+        let validate = || splits.into_par_iter().map(|(cases, seen)| (cases, learn(&seen))).collect();
+        let (model, folds) = rayon::join(|| learn(&documents), validate);
+        Ok(Lesson { shown, documents, model, folds })
     }
 }
 
@@ -101,9 +105,8 @@ impl Lesson {
                 break;
             };
             let folds =
-                self.folds.iter().map(|(texts, model)| (texts.clone(), self.package(model, name))).collect();
-            let evidence =
-                gate.judge(&package, &Exam { cases: self.held_out.clone(), folds, vouched: false }).await?;
+                self.folds.iter().map(|(cases, model)| (cases.clone(), self.package(model, name))).collect();
+            let evidence = gate.judge(&package, &Exam { folds, ..Exam::default() }).await?;
             let is_rash = !evidence.failed("benefit")
                 && ["load", "benign", "tasks"].iter().any(|check| evidence.failed(check));
             attempts.push((Some(package), evidence));
