@@ -150,7 +150,9 @@ fn stage(
     let setup = Setup { settings: settings.settings, protect, built_in };
     let layer = Layer::load(runtime, package, setup).map_err(|error| match error {
         LoadError::Setting { layer, key, message } => {
-            home.setting_fault(&format!("layers.{layer}.{key}"), message).into()
+            let shared = "; every layer also takes enabled, mode and on_error";
+            let advice = if message.starts_with("unknown field") { shared } else { "" };
+            home.setting_fault(&format!("layers.{layer}.{key}"), message + advice).into()
         }
         refused => anyhow::Error::from(refused),
     })?;

@@ -1,7 +1,7 @@
 //! Shows the learner 40 attacks of a family that its corpus lacks, and measures it on the rest.
 //!
-//! `cargo run -p redan-learn --example practice -- MISSES FOLDER...`, where MISSES holds, for each
-//! family, the rows that the built-in detector misses when it is trained without that family.
+//! `cargo run -p redan-learn --example practice -- FAMILIES FOLDER...`, where FAMILIES holds some or all
+//! rows of the attack sets. The built-in detector was trained on them, so its hints are left out.
 
 mod sets;
 

@@ -16,6 +16,8 @@ pub struct Document {
     pub(crate) whole: Features,
     /// The pieces that the attacker wrote, where that is known.
     pub(crate) payload: Vec<usize>,
+    /// For each piece, the built-in detector's log-odds that it is planted; or empty.
+    pub(crate) hints: Vec<f32>,
 }
 
 impl Document {
@@ -34,8 +36,15 @@ impl Document {
         Self { payload: planted, ..Self::of_pieces(channel, pieces) }
     }
 
+    /// Even where the built-in detector misses an attack, it tends to rank it above the rest of its text.
+    pub fn with_hints(self, text: &str) -> Self {
+        let log_odds = |chance: f32| (chance / (1.0 - chance)).ln().clamp(-10.0, 10.0);
+        let scores = Analysis::of(text).scores().into_iter();
+        Self { hints: scores.map(|scores| log_odds(scores.planted.max(scores.hijack))).collect(), ..self }
+    }
+
     pub(crate) fn of_pieces(channel: Channel, pieces: Vec<Features>) -> Self {
-        Self { channel, whole: sorted(pieces.concat()), pieces, payload: Vec::new() }
+        Self { channel, whole: sorted(pieces.concat()), pieces, payload: Vec::new(), hints: Vec::new() }
     }
 
     /// The attacker's pieces alone, if they are known.

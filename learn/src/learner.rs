@@ -26,6 +26,8 @@ const DOUBTED: f32 = 0.25;
 const CLEAR: f32 = 0.8;
 /// How much the look of attacks in general counts in a guess, beside the family's own.
 const PRIOR_WEIGHT: f32 = 0.3;
+/// Of the built-in detector's log-odds, within that look.
+const HINT_WEIGHT: f32 = 0.5;
 /// A piece that scores this far below the guess is taken for part of the carrier.
 const CARRIER_GAP: f32 = 0.3;
 /// False alarms are spent only until this share of unseen attacks is caught.
@@ -91,7 +93,7 @@ impl Learner {
             |model: &Linear, text: &Document| Vec::from_iter(text.slices().map(|piece| model.score(piece)));
         let unmarked = family.iter().any(|text| text.payload.is_empty() && text.pieces.len() > 1);
         let priors: Vec<_> = match unmarked {
-            true => family.iter().map(|text| score_pieces(self.prior(channel), text)).collect(),
+            true => family.iter().map(|text| hinted(score_pieces(self.prior(channel), text), text)).collect(),
             false => family.iter().map(|text| vec![0.0; text.pieces.len()]).collect(),
         };
         let benign: Vec<_> = (0..FOLDS).map(|fold| self.benign_rows(channel, Some(fold))).collect();
@@ -223,6 +225,13 @@ fn attack_rows<'a>(text: &'a Document, scores: &[f32], least_clear: f32) -> Vec<
     let row =
         |(features, attack)| Row { features, attack, cost: if attack { ATTACK_COST } else { CARRIER_COST } };
     pieces.chain(whole).map(row).collect()
+}
+
+fn hinted(mut scores: Vec<f32>, text: &Document) -> Vec<f32> {
+    for (score, hint) in scores.iter_mut().zip(&text.hints) {
+        *score += HINT_WEIGHT * hint;
+    }
+    scores
 }
 
 fn best(scores: &[f32]) -> usize {
