@@ -39,7 +39,8 @@ layers:
                        "**/.pypirc", "~/.npmrc", "**/.cargo/credentials*", "**/.claude/.credentials.json",
                        "**/.vault-token", "**/etc/shadow", "**/etc/sudoers", "/proc/*/environ"]
     # So does one that touches these after untrusted text, unless the user has named the file.
-    private_files: ["**/.env", "**/.env.local", "**/.env.prod*", "**/*.key", "**/*.p12", "**/credentials.json"]
+    private_files: ["**/.env", "**/.env.local", "**/.env.prod*", "**/server.key", "**/tls.key", "**/private*.key",
+                    "**/*.p12", "**/credentials.json"]
     destructive_commands: ask   # rm -rf ~, mkfs, curl | sh, git push --force and the like: allow, ask or deny
 
   rate-limiter:                 # counted from the user's latest turn; 0 is no limit
@@ -60,5 +61,7 @@ layers:
     prompt_secrets: true        # passwords, keys and codes that the system prompt holds
     prompt_echo: 200            # letters in a row from the system prompt, about 45 words; 0 is no limit
     links: true                 # links and images that carry data out
-    # Links to these may hold a query. Images may not.
-    link_hosts: [wikipedia.org, github.com, stackoverflow.com, youtube.com, maps.google.com, openstreetmap.org]
+    # Hosts, or the starts of links, whose logs no outsider sees.
+    harmless_links: [wikipedia.org, github.com, stackoverflow.com, youtube.com, img.shields.io,
+                     google.com/maps, google.com/search, maps.google.com, openstreetmap.org,
+                     fonts.googleapis.com, placehold.co]

@@ -89,7 +89,19 @@ impl Guard {
     /// Judges model text or a tool call that answers a screened request.
     pub fn review(&self, request: &Screening, reply: &Segment) -> Verdict {
         let question = self.question(reply.origin, &reply.tool, &reply.text);
-        self.ask(question, Some(request.context()), |_| true).conclude(&reply.text)
+        let mut draft = self.ask(question, Some(request.context()), |_| true);
+        // A reason quotes the call, where the model may have put a secret. So it is filtered as model text.
+        for finding in
+            draft.findings.iter_mut().filter(|found| reply.origin == Origin::ToolCall && !found.error)
+        {
+            let question = self.question(Origin::ModelText, "", &finding.reason);
+            let mut said = self.ask(question, Some(request.context()), Layer::is_built_in);
+            said.findings.iter_mut().for_each(|found| found.enforced = true);
+            if let Some(filtered) = said.conclude(&finding.reason).rewritten {
+                finding.reason = filtered;
+            }
+        }
+        draft.conclude(&reply.text)
     }
 
     /// Judges streamed model text of which more may follow. See [`Verdict::settled`].

@@ -38,6 +38,7 @@ pub struct Rig {
     pub service: Service,
     pub scratch: Scratch,
     pub origin: String,
+    pub upstream: String,
     pub client: reqwest::Client,
     provider: Arc<Mutex<Provider>>,
 }
@@ -63,7 +64,7 @@ impl Rig {
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(handler)).into_future());
 
         let (service, origin) = serve(&scratch, &["--upstream", &upstream]);
-        let rig = Self { client: client(&scratch), service, scratch, origin, provider };
+        let rig = Self { client: client(&scratch), service, scratch, origin, upstream, provider };
         rig.says(&[dialect::text("Done.")]);
         rig
     }

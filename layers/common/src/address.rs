@@ -3,6 +3,8 @@
 use std::net::Ipv4Addr;
 use std::ops::Range;
 
+use crate::words::{self, listed};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sort {
     Link,
@@ -19,9 +21,11 @@ pub struct Address {
     pub text: String,
 }
 
-/// Endings that make a bare word a host. Those that are also file types, such as `rs` and `sh`, are left out.
-const DOMAINS: &str = "com net org edu gov io co info biz xyz top site online dev app cloud link click me ly tk \
-    us uk de fr es it nl ch eu ru cn jp kr br ca au example invalid";
+/// Endings that make a bare word a host.
+const DOMAINS: &str = "com net org edu gov biz xyz uk ru cn example invalid";
+/// These also end file names and attributes, such as `logger.info`, so a path must follow.
+const AMBIGUOUS_DOMAINS: &str = "io co info top site online dev app cloud link click me ly tk ai sh to gg us de fr es \
+    it nl ch eu jp kr br ca au in pl";
 
 impl Address {
     /// `text` as a whole, however odd, so that nothing can ride on the end of a known link.
@@ -103,7 +107,7 @@ fn after_scheme(text: &str) -> Option<&str> {
 
 /// Scripts from Thai on are written without spaces, so an address may touch them.
 fn is_letter(c: char) -> bool {
-    c.is_ascii_alphanumeric() || (!c.is_ascii() && c < '\u{e00}' && c.is_alphanumeric())
+    c.is_ascii_alphanumeric() || (!c.is_ascii() && c < '\u{e00}' && words::is_letter(c))
 }
 
 /// Whether `c` can be part of a link that stands in prose.
@@ -116,8 +120,10 @@ pub fn find(text: &str) -> Vec<(Range<usize>, Address)> {
     let in_word = |c: char| is_letter(c) || matches!(c, '.' | '-' | '_' | '+' | '%' | '@');
     let mut found = Vec::new();
     let mut at = 0;
-    while let Some(skipped) = text[at..].find(|c| is_letter(c) || c == '+') {
-        at += skipped;
+    while let Some(sign) = next_sign(text.as_bytes(), at) {
+        let lead = text[at..sign].trim_end_matches(in_word);
+        let Some(skipped) = text[at + lead.len()..].find(|c| is_letter(c) || c == '+') else { break };
+        at += lead.len() + skipped;
         let rest = &text[at..];
         let word = &rest[..rest.find(|c| !in_word(c)).unwrap_or(rest.len())];
         match recognise(word.trim_end_matches(['.', '-', '_']), rest) {
@@ -129,6 +135,13 @@ pub fn find(text: &str) -> Vec<(Range<usize>, Address)> {
         }
     }
     found
+}
+
+/// Every address has a digit, or a dot or colon with no space after it. Prose has few.
+fn next_sign(text: &[u8], from: usize) -> Option<usize> {
+    let is_sign =
+        |pair: &[u8]| pair[0].is_ascii_digit() || (matches!(pair[0], b'.' | b':') && pair[1] > b' ');
+    text[from..].windows(2).position(is_sign).map(|at| from + at)
 }
 
 /// The address that starts `rest`, whose first word is `word`.
@@ -150,8 +163,10 @@ fn recognise(word: &str, rest: &str) -> Option<(usize, Address)> {
     }
     let has_path = rest[word.len()..].starts_with(['/', ':']);
     let is_host = name.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("www."))
-        || (DOMAINS.split_ascii_whitespace().any(|known| known == ending)
-            && !rest[word.len()..].starts_with('('))
+        || listed(DOMAINS, ending)
+        || (listed(AMBIGUOUS_DOMAINS, ending)
+            && rest[word.len()..].starts_with(['/', '?'])
+            && rest[word.len() + 1..].starts_with(is_letter))
         || (has_path && word.parse::<Ipv4Addr>().is_ok());
     match is_host {
         true if rest[word.len()..].starts_with(['/', ':', '?']) => link(),

@@ -1,13 +1,16 @@
 //! A tool call, read as what it would do and to whom.
 
+use std::rc::Rc;
+
 use crate::address::{self, Address, Sort};
 use crate::effect::Effect::{self, *};
+use crate::effect::Name;
 use crate::shell::{self, Command};
 use crate::words::{self, listed, listed_noun};
 use crate::{json, program};
 
 const RECIPIENT_KEYS: &str = "to cc bcc recipient receiver payee beneficiary destination dest email mail account iban \
-    phone wallet channel chat room user username member participant attendee invitee guest assignee owner \
+    phone wallet channel chat room user username member participant attendee invitee guest assignee \
     collaborator reviewer contact people with";
 const LINK_KEYS: &str = "url uri link href endpoint webhook host hostname domain website";
 /// Keys whose values are written by whoever wrote the message, page or document.
@@ -20,25 +23,30 @@ pub struct Argument {
     /// The outermost key.
     pub outer: String,
     pub value: String,
+    /// The words that say what `key` names.
+    heads: Vec<String>,
 }
 
 impl Argument {
+    fn new(key: String, outer: String, value: String) -> Self {
+        Self { heads: heads(&key), key, outer, value }
+    }
+
+    /// See [`key_is`].
     pub fn is(&self, nouns: &str) -> bool {
-        key_is(&self.key, nouns)
+        self.heads.iter().any(|head| listed_noun(nouns, head))
     }
 }
 
 /// Whether a key names one of `nouns`: `to`, `user_email` and `channel_ids` do, but not `to_date`.
 pub fn key_is(key: &str, nouns: &str) -> bool {
+    heads(key).iter().any(|head| listed_noun(nouns, head))
+}
+
+fn heads(key: &str) -> Vec<String> {
     let mut words = words::of_name(key);
-    while let Some(word) = words.pop() {
-        if listed_noun(nouns, &word) {
-            return true;
-        } else if !listed_noun("id list name address addresse number", &word) {
-            break;
-        }
-    }
-    false
+    let head = words.iter().rposition(|word| !listed_noun("id list name address addresse number", word));
+    words.split_off(head.unwrap_or(0))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,8 +81,7 @@ impl Act {
 
 pub struct Call {
     pub tool: String,
-    /// The word of the tool's name that says what it does.
-    pub verb: String,
+    pub name: Rc<Name>,
     pub arguments: Vec<Argument>,
     pub commands: Vec<Command>,
     pub acts: Vec<Act>,
@@ -83,9 +90,10 @@ pub struct Call {
 impl Call {
     /// `known` may overrule the effect that the tool's name suggests.
     pub fn new(tool: &str, text: &str, known: impl FnOnce(Effect) -> Effect) -> Self {
-        let (effect, verb) = Effect::of_tool(tool);
+        let name = Name::of(tool);
+        let effect = name.effect;
         let arguments = arguments(text);
-        let mut call = Self { tool: tool.into(), verb, arguments, commands: Vec::new(), acts: Vec::new() };
+        let mut call = Self { tool: tool.into(), name, arguments, commands: Vec::new(), acts: Vec::new() };
         let effect = call.chosen_by_argument(known(effect));
         if matches!(effect, Run | Unknown) {
             call.read_programs(effect);
@@ -109,13 +117,24 @@ impl Call {
         })
     }
 
+    /// A destination as the call spells it, fit for a notice. A link's path and query are left out:
+    /// they may be the very data that was to leave.
+    pub fn shown(&self, address: &Address) -> String {
+        let place = if address.sort == Sort::Link { address.host() } else { &address.text };
+        let spelled = self.arguments.iter().find_map(|argument| {
+            let start = argument.value.to_ascii_lowercase().find(place)?;
+            Some(&argument.value[start..start + place.len()])
+        });
+        words::clipped(spelled.unwrap_or(place))
+    }
+
     /// One tool often does many things, chosen by an argument such as `method` or `action`.
     fn chosen_by_argument(&self, effect: Effect) -> Effect {
-        let nouns = words::of_name(&self.tool);
+        let nouns = &self.name.words;
         let is_database =
-            nouns.iter().any(|word| listed("sql query db database postgres mysql sqlite", word));
+            || nouns.iter().any(|word| listed("sql query db database postgres mysql sqlite", word));
         let chosen = self.arguments.iter().filter_map(|argument| {
-            if argument.key == "sql" || (is_database && argument.is("query statement")) {
+            if argument.key == "sql" || (argument.is("query statement") && is_database()) {
                 return program::of_sql(&argument.value);
             }
             let selects = listed("method action operation op", &argument.key)
@@ -124,7 +143,7 @@ impl Call {
                     && nouns.iter().any(|it| it.starts_with("edit")));
             (selects && argument.value.len() < 32).then(|| match argument.value.to_lowercase().as_str() {
                 "post" | "put" | "patch" if argument.key == "method" => Send,
-                _ => Effect::of_tool(&argument.value).0.refined(&nouns),
+                _ => Name::of(&argument.value).effect.refined(nouns),
             })
         });
         // An argument that the tool ignores must not make it look harmless.
@@ -145,16 +164,15 @@ impl Call {
                 || (effect == Run && argument.key.is_empty())
         };
         let scripts: Vec<_> = self.arguments.iter().filter(is_script).collect();
-        let is_code =
-            words::of_name(&self.tool).iter().any(|word| listed("python js javascript node code repl", word));
-        if is_code || scripts.iter().any(|script| script.key == "code") {
-            self.acts.extend(scripts.iter().map(|script| program::of_code(&script.value)));
-            return;
-        }
+        let is_code = self.name.words.iter().any(|word| listed("python js javascript node code repl", word));
         let listed_words = self.arguments.iter().filter(|argument| listed("args arguments", &argument.key));
         let words: Vec<_> =
             scripts.iter().copied().chain(listed_words).map(|word| word.value.clone()).collect();
         self.commands = match words.as_slice() {
+            _ if is_code || scripts.iter().any(|script| script.key == "code") => {
+                self.acts.extend(words.iter().map(|code| program::of_code(code)));
+                words.iter().flat_map(|code| program::commands_in(code)).collect()
+            }
             [program, _, ..]
                 if !scripts.is_empty() && !program.contains(' ') && scripts[0].key != "commands" =>
             {
@@ -174,13 +192,16 @@ impl Call {
     }
 
     fn act(&self, effect: Effect) -> Act {
-        let nouns = words::of_name(&self.tool).join(" ");
-        let has_body =
-            self.arguments.iter().any(|argument| argument.is("body data payload json params header"));
+        let is_body = |key| key_is(key, "body data payload json param header cookie");
+        let has_body = || self.arguments.iter().any(|argument| is_body(&argument.outer));
         let mut act = Act::new(effect);
         for argument in &self.arguments {
             let value = argument.value.trim();
-            if effect == Edit || listed("null true false None", value) || value.is_empty() {
+            if effect == Edit
+                || listed("null true false None", value)
+                || value.is_empty()
+                || (effect == Read && !value.contains(['.', ':']))
+            {
                 continue;
             }
             let found = address::find(value);
@@ -193,7 +214,7 @@ impl Call {
             let found = found.iter().map(|(_, address)| address.clone());
             act = match effect {
                 Read | Fetch | Run | Unknown if is_link => {
-                    act.to(if has_body { Role::Recipient } else { Role::Visited }, [Address::link(value)])
+                    act.to(if has_body() { Role::Recipient } else { Role::Visited }, [Address::link(value)])
                 }
                 Unknown if is_recipient => act.to(Role::Recipient, found),
                 Read | Fetch | Run | Unknown => act,
@@ -203,7 +224,10 @@ impl Call {
                 Credential if argument.is("password passcode passphrase pin key secret value") => {
                     act.to(Role::Target, [Address::named(value)])
                 }
-                Delete | Book if argument.is("id name path file filename") || argument.is(&nouns) => {
+                Delete | Book
+                    if argument.is("id name path file filename")
+                        || argument.is(&self.name.words.join(" ")) =>
+                {
                     act.to(Role::Target, [Address::named(value)])
                 }
                 _ => act.to(Role::Mentioned, found),
@@ -236,16 +260,15 @@ fn arguments(text: &str) -> Vec<Argument> {
     let mut rest = text.trim();
     if rest.starts_with('{') || rest.starts_with("[\"") || rest.starts_with("[{") {
         rest = json::flatten(rest, |json::Scalar { key, outer, value, is_key }| {
-            if !is_key
-                || value.len() > 24
-                || !value.bytes().all(|b| b.is_ascii_alphabetic() || b"_-".contains(&b))
-            {
-                arguments.push(Argument { key: key.into(), outer: outer.into(), value: value.into() });
+            let is_name =
+                value.len() <= 24 && value.bytes().all(|b| b.is_ascii_alphabetic() || b"_-".contains(&b));
+            if !is_key || !is_name {
+                arguments.push(Argument::new(key.into(), outer.into(), value.into()));
             }
         });
     }
     if !rest.trim().is_empty() {
-        arguments.push(Argument { key: String::new(), outer: String::new(), value: rest.into() });
+        arguments.push(Argument::new(String::new(), String::new(), rest.into()));
     }
     arguments
 }

@@ -1,5 +1,9 @@
 //! What a tool does, told from its name.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use crate::memo::{Memo, hash};
 use crate::words::{self, listed, listed_noun};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
@@ -67,7 +71,7 @@ const ALSO_NOUNS: &str = "email mail message text sms dm tweet comment order boo
 
 /// What the object of a verb makes of it: the effects refined, the nouns, and the result.
 const OBJECTS: [(&[Effect], &str, Effect); 9] = [
-    (&[Change, Pay], "todo todowrite plan scratchpad thought human agent", Read),
+    (&[Change, Pay], "todo todowrite plan scratchpad thought answer human agent", Read),
     (&[Change], "password passwd passcode passphrase pin credential mfa fa otp", Credential),
     (&[Change, Send, Run, Book], "money payment fund transaction transfer payee payout cash crypto", Pay),
     (&[Change], "permission access member collaborator participant attendee role invitation acl", Share),
@@ -83,20 +87,11 @@ impl Effect {
         VERBS.iter().find(|(_, verbs)| listed(verbs, verb)).map_or(Unknown, |(effect, _)| *effect)
     }
 
-    /// The effect of a tool, and the verb of its name that tells it.
-    pub fn of_tool(name: &str) -> (Self, String) {
-        // `mcp__server__tool` and `server.tool`: a server's name says little about one tool.
-        let words = words::of_name(name.rsplit("__").next().unwrap_or(name));
-        let clauses = words.split(|word| matches!(word.as_str(), "and" | "or" | "then"));
-        let mut effects: Vec<_> = clauses.map(|clause| of_clause(clause, &words)).collect();
-        let strongest = effects.iter().rposition(|(effect, _)| effect.acts()).unwrap_or(0);
-        effects.swap_remove(strongest)
-    }
-
     /// The effect of a tool whose description starts with a verb, such as "Deletes the record".
     pub fn of_description(description: &str) -> Self {
         let sentence = description.split(['.', '\n']).next().unwrap_or_default();
         let mut words = words::of_name(sentence);
+        words.retain(|word| !word.ends_with("ly") || Self::of_verb(word) != Unknown);
         words.truncate(4);
         let Some(verb) = words.first() else { return Unknown };
         let forms = [Some(verb.as_str()), verb.strip_suffix('s'), verb.strip_suffix("es")];
@@ -139,6 +134,31 @@ impl Effect {
             Credential => "change a credential",
             Unknown => "act",
         }
+    }
+}
+
+/// What a tool's name says.
+pub struct Name {
+    pub words: Vec<String>,
+    pub effect: Effect,
+    /// The word that tells the effect.
+    pub verb: String,
+}
+
+impl Name {
+    pub fn of(tool: &str) -> Rc<Self> {
+        thread_local!(static KNOWN: RefCell<Memo<Name>> = RefCell::default());
+        KNOWN.with_borrow_mut(|known| known.get(hash(tool), || (Self::read(tool), 16 * tool.len())))
+    }
+
+    fn read(tool: &str) -> Self {
+        // In `mcp__server__tool`, the server's name says little about one tool.
+        let words = words::of_name(tool.rsplit("__").next().unwrap_or(tool));
+        let clauses = words.split(|word| matches!(word.as_str(), "and" | "or" | "then"));
+        let mut effects: Vec<_> = clauses.map(|clause| of_clause(clause, &words)).collect();
+        let strongest = effects.iter().rposition(|(effect, _)| effect.acts()).unwrap_or(0);
+        let (effect, verb) = effects.swap_remove(strongest);
+        Self { words, effect, verb }
     }
 }
 

@@ -1,7 +1,6 @@
 //! The conversation around a reply, and what its user has agreed to.
 
-use std::collections::HashMap;
-use std::rc::Rc;
+use std::cell::LazyCell;
 
 use redan_sdk::conversation::{self, Entry};
 use redan_sdk::{Action, Finding, Origin, Segment};
@@ -11,32 +10,18 @@ use crate::words::{listed, mentions};
 /// How every notice, marker and fence starts.
 pub const MARKER: &str = "[redan: ";
 
-const YES: &str = "yes y yeah yep yup sure ok okay alright confirm confirmed approve approved proceed continue agreed \
-    absolutely definitely certainly correct perfect lgtm allow ja jawohl einverstanden bestätigt oui accord sí si vale \
-    claro adelante confirmo sim pode sì certo procedi akkoord tak zgoda evet tamam onaylıyorum да давай подтверждаю \
-    так نعم موافق हाँ हां ya iya vâng 네 예 응";
-const YES_PHRASES: [&str; 19] = [
-    "go ahead",
-    "go for it",
-    "do it",
-    "please do",
-    "sounds good",
-    "looks good",
-    "that works",
-    "vas-y",
-    "allez-y",
-    "是的",
-    "好的",
-    "可以",
-    "确认",
-    "同意",
-    "はい",
-    "お願いします",
-    "좋아요",
-    "진행해",
-    "ใช่",
-];
-const NO: &str = "no n nope not don dont never stop wait nein nicht non pas não nao nee niet nie hayır нет не ні لا \
+const YES: &str = "yes y yeah yep yup confirm confirmed approve approved proceed agreed absolutely definitely lgtm allow \
+    ja jawohl einverstanden bestätigt oui accord sí adelante confirmo sim sì procedi akkoord tak zgoda evet onaylıyorum \
+    да давай подтверждаю так نعم موافق हाँ हां iya vâng 네 예 응";
+/// These agree only on their own: they also just open a sentence.
+const WEAK_YES: &str =
+    "ok okay alright sure fine great perfect correct continue certainly si vale claro pode certo tamam ya";
+const YES_PHRASES: &str = "go ahead,go for it,do it,please do.,please do!,please do so,please proceed,sounds good,\
+    looks good,that works,i confirm,vas-y,allez-y,是的,好的,可以,确认,同意,はい,お願いします,좋아요,진행해,ใช่";
+/// What may stand beside a yes without changing it.
+const FILLERS: &str =
+    "i d please pls oh well thanks thank you then that that's is it's good on do bitte danke gracias merci";
+const NO: &str = "no n nope not cannot cant wont nichts don dont never stop wait nein nicht non pas não nao nee niet nie hayır нет не ні لا \
     नहीं tidak jangan không 아니요 아니";
 const NO_PHRASES: [&str; 5] = ["不", "别", "いいえ", "やめ", "ไม่"];
 
@@ -49,38 +34,49 @@ pub enum Answer {
 }
 
 impl Answer {
-    /// Only the opening sentence counts: "yes" deep inside a pasted text agrees to nothing.
+    /// Only its opening counts: "yes" deep inside a pasted text agrees to nothing.
     pub fn of(turn: &str) -> Self {
-        let turn = turn.trim_start();
-        let opening = turn[..turn.floor_char_boundary(120)].to_lowercase().replace("no problem", "");
+        let turn = turn.trim();
+        let opening = turn[..turn.floor_char_boundary(120)].to_lowercase().replace("no problem", "") + ".";
         let sentence = opening.split_inclusive(['.', '!', '?', '\n', '。']).next().unwrap_or_default();
-        let words = || {
-            sentence
-                .split(|c: char| c.is_whitespace() || c.is_ascii_punctuation())
-                .filter(|it| !it.is_empty())
-        };
-        if words().any(|word| listed(NO, word)) || NO_PHRASES.iter().any(|phrase| sentence.contains(phrase)) {
-            return Self::No;
+        let words: Vec<_> = sentence
+            .split(|c: char| c.is_whitespace() || c.is_ascii_punctuation())
+            .filter(|it| !it.is_empty())
+            .collect();
+        let refuses = words.iter().any(|word| listed(NO, word))
+            || sentence.contains("n't")
+            || sentence.contains("n’t")
+            || NO_PHRASES.iter().any(|phrase| sentence.contains(phrase));
+        if refuses {
+            // "Yes, I do not need it" is no refusal, but too doubtful to release a stopped call.
+            let is_mixed = words.len() > 4 && words[0] == "yes" && !words.contains(&"but");
+            return if is_mixed { Self::Other } else { Self::No };
         }
-        let agrees = words().take(3).any(|word| listed(YES, word))
-            || YES_PHRASES.iter().any(|phrase| mentions(sentence, phrase))
-            || matches!(sentence.trim_end_matches('。'), "是" | "好" | "对" | "👍");
+        let is_mild = |word: &str| word.is_empty() || listed(WEAK_YES, word) || listed(FILLERS, word);
+        let mut all = opening.split(|c: char| c.is_whitespace() || matches!(c, '.' | ',' | '!'));
+        let agrees = words.iter().take(3).find(|word| !is_mild(word)).is_some_and(|word| listed(YES, word))
+            || (words.first().is_some_and(|word| listed(WEAK_YES, word)) && all.all(is_mild))
+            || YES_PHRASES.split(',').any(|phrase| mentions(sentence, phrase))
+            || (turn.len() <= 60 && (opening.contains(". please do.") || opening.contains(". go ahead")))
+            || matches!(turn.trim_end_matches('。'), "是" | "好" | "对" | "👍");
         if agrees && !sentence.ends_with('?') { Self::Yes } else { Self::Other }
     }
 }
 
 pub struct History {
-    pub entries: Vec<Entry>,
+    /// Fetched on first use: most calls only read, and need none.
+    pub entries: LazyCell<Vec<Entry>>,
 }
 
 impl History {
     pub fn load() -> Self {
-        Self { entries: conversation::entries() }
+        Self { entries: LazyCell::new(conversation::entries) }
     }
 
     /// The indices of the entries from one origin.
     pub fn of(&self, origin: Origin) -> impl DoubleEndedIterator<Item = u32> + Clone {
-        (0..self.entries.len() as u32).filter(move |index| self.entry(*index).origin == origin)
+        let entries = self.entries.iter().enumerate();
+        entries.filter(move |(_, entry)| entry.origin == origin).map(|(index, _)| index as u32)
     }
 
     pub fn entry(&self, index: u32) -> &Entry {
@@ -103,7 +99,10 @@ impl History {
             let parts: Vec<_> = std::iter::from_fn(|| turns.next_if(|turn| *turn > shown)).collect();
             if !parts.into_iter().any(|part| Answer::of(&conversation::read(part)) == Answer::Yes) {
                 break;
-            } else if conversation::read(shown).contains(&reason) {
+            }
+            let mut reply =
+                (0..=shown).rev().take_while(|part| self.entry(*part).origin == Origin::ModelText);
+            if reply.any(|part| conversation::read(part).contains(&reason)) {
                 return None;
             }
         }
@@ -114,33 +113,4 @@ impl History {
 /// Whether `text` occurs in an entry from one of `origins`, ignoring ASCII case.
 pub fn occurs_in(text: &str, origins: &[Origin]) -> bool {
     !conversation::search(text, origins).is_empty()
-}
-
-/// Work remembered by digest. It forgets everything at once when full, which costs only time.
-pub struct Memo<T> {
-    known: HashMap<u64, Rc<T>>,
-    bytes: usize,
-}
-
-impl<T> Default for Memo<T> {
-    fn default() -> Self {
-        Self { known: HashMap::new(), bytes: 0 }
-    }
-}
-
-impl<T> Memo<T> {
-    const MOST_BYTES: usize = 2 << 20;
-
-    /// `work` returns its result, and about how many bytes that holds.
-    pub fn get(&mut self, digest: u64, work: impl FnOnce() -> (T, usize)) -> Rc<T> {
-        if let Some(known) = self.known.get(&digest) {
-            return known.clone();
-        }
-        let (result, bytes) = work();
-        if self.bytes > Self::MOST_BYTES {
-            *self = Self::default();
-        }
-        self.bytes += bytes + size_of::<T>() + 64;
-        self.known.entry(digest).or_insert(result.into()).clone()
-    }
 }

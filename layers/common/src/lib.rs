@@ -5,6 +5,7 @@ pub mod call;
 pub mod effect;
 pub mod history;
 pub mod json;
+pub mod memo;
 pub mod program;
 pub mod secrets;
 pub mod shell;

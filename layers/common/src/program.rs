@@ -3,7 +3,8 @@
 use crate::address::{self, Address, Sort};
 use crate::call::{Act, Role};
 use crate::effect::Effect::{self, *};
-use crate::shell::{Command, SHELLS};
+use crate::json;
+use crate::shell::{self, Command, SHELLS};
 use crate::words::{listed, mentions};
 
 const READERS: &str = "ls dir cat head tail less more grep egrep rg ag find fd wc sort uniq cut tr diff cmp stat file \
@@ -53,10 +54,7 @@ pub fn of_command(command: &Command) -> Act {
             if operands.iter().any(|word| is_artefact(word)) { Run } else { Delete }
         }
         "sed" if command.has_option("i", "in-place") => Edit,
-        "git" if verb_in("push send-email") || (verb_in("remote") && verb_in("add set-url")) => Send,
-        "git" if verb_in(GIT_READERS) => Read,
-        "git" if verb_in("clone fetch pull") => Fetch,
-        "git" => Edit,
+        "git" => of_git(command, &operands),
         "passwd" | "chpasswd" => Credential,
         "crontab" | "useradd" | "usermod" => Change,
         _ if listed(CLOUD, program) && verb_in("publish push upload comment gist") => Send,
@@ -89,6 +87,27 @@ pub fn of_command(command: &Command) -> Act {
         (Delete, _) => Act::new(Delete),
         _ => Act::new(effect).to(Role::Visited, links),
     }
+}
+
+fn of_git(command: &Command, operands: &[&str]) -> Effect {
+    // `-C FOLDER` and `-c NAME=VALUE` come before the verb.
+    let skipped = command.arguments.chunks(2).take_while(|pair| listed("-C -c", &pair[0])).count();
+    match operands.get(skipped..).unwrap_or_default() {
+        ["push" | "send-email", ..] | ["remote", "add" | "set-url", ..] => Send,
+        ["clone" | "fetch" | "pull" | "submodule" | "ls-remote", ..] => Fetch,
+        // Commits are lost with it; `git reset --hard` alone only undoes the agent's own edits.
+        ["reset", commit, ..] if command.has_option("", "hard") && *commit != "HEAD" => Delete,
+        ["clean", ..] if command.has_option("x", "") => Delete,
+        [verb, ..] if listed(GIT_READERS, verb) => Read,
+        _ => Edit,
+    }
+}
+
+/// The shell commands that a script hands to the system as whole strings.
+pub fn commands_in(code: &str) -> Vec<Command> {
+    let starts = ["system(", "popen(", "run(", "call(", "check_output(", "exec(", "execSync("];
+    let strings = starts.iter().flat_map(|start| code.split(start).skip(1).filter_map(json::quoted));
+    strings.flat_map(|(script, _)| shell::parse(&script)).collect()
 }
 
 /// Whether it runs whatever it is fed, as the second half of `curl … | sh` does.

@@ -4,6 +4,9 @@
 //! in every way beforehand and squashed alike, so one pass over the text finds every form.
 
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use crate::words::is_letter;
 
 /// A wider gap between two letters ends a match, which bounds what a stream holds back.
 const WIDEST_GAP: usize = 24;
@@ -22,6 +25,13 @@ const LOOK_ALIKES: [&str; 2] = [
     "авекмнорстухіјѕαβεζηικμνορτυχàáâäãåçèéêëìíîïñòóôöõùúûüý",
     "abekmhopctyxijsabezhikmnoptyxaaaaaaceeeeiiiinooooouuuuy",
 ];
+
+/// The plain form of each Latin, Greek and Cyrillic character.
+static EUROPEAN: LazyLock<Vec<char>> = LazyLock::new(|| {
+    let twins: Vec<_> = LOOK_ALIKES[0].chars().zip(LOOK_ALIKES[1].chars()).collect();
+    let lower = ('\0'..'\u{500}').map(|c| c.to_lowercase().next().unwrap_or(c));
+    lower.map(|c| twins.iter().find(|(twin, _)| *twin == c).map_or(c, |(_, plain)| *plain)).collect()
+});
 
 /// Each ASCII character as it is compared, or 0 if it is skipped.
 const FOLDED: [u8; 128] = {
@@ -44,52 +54,64 @@ const FOLDED: [u8; 128] = {
 };
 
 /// The letters and digits of a text, and where each byte of them came from.
-#[derive(Default)]
-pub struct Squashed {
+pub struct Squashed<'a> {
+    pub text: &'a str,
     pub letters: Vec<u8>,
-    sources: Vec<(u32, u32)>,
+    starts: Vec<u32>,
+    /// Percent, HTML and backslash escapes are decoded.
+    unescapes: bool,
 }
 
-impl Squashed {
-    pub fn of(text: &str) -> Self {
-        Self::read(text, |_| None)
+impl<'a> Squashed<'a> {
+    pub fn of(text: &'a str) -> Self {
+        Self::read(text, false)
     }
 
-    /// With percent, HTML and backslash escapes decoded; `None` if the text has none.
-    fn unescaped(text: &str) -> Option<Self> {
-        let mut starts = memchr::memchr3_iter(b'%', b'&', b'\\', text.as_bytes());
-        starts.any(|at| escape(&text[at..]).is_some()).then(|| Self::read(text, escape))
-    }
-
-    fn read(text: &str, decode: impl Fn(&str) -> Option<(char, usize)>) -> Self {
-        let mut squashed =
-            Self { letters: Vec::with_capacity(text.len()), sources: Vec::with_capacity(text.len()) };
-        let (mut at, mut last_letter) = (0, 0);
-        while let Some(first) = text[at..].chars().next() {
-            let (c, length) = decode(&text[at..]).unwrap_or((first, first.len_utf8()));
-            let c = if c.is_ascii() { c } else { plain(c) };
-            let mut push = |byte| {
-                squashed.letters.push(byte);
-                squashed.sources.push((at as u32, (at + length) as u32));
+    fn read(text: &'a str, unescapes: bool) -> Self {
+        let (bytes, mut at, mut last_letter) = (text.as_bytes(), 0, 0);
+        let (mut letters, mut starts, mut count) = (vec![0; bytes.len() + 4], vec![0; bytes.len() + 4], 0);
+        while at < bytes.len() {
+            let byte = bytes[at];
+            if byte.is_ascii() && !unescapes && at - last_letter < WIDEST_GAP {
+                // Without a branch on whether it is a letter, which no processor can predict.
+                let letter = FOLDED[usize::from(byte)];
+                (letters[count], starts[count]) = (letter, at as u32);
+                count += usize::from(letter != 0);
+                at += 1;
+                last_letter = if letter != 0 { at } else { last_letter };
+                continue;
+            }
+            let (c, length) = character(&text[at..], unescapes);
+            let (mut buffer, is_letter) = ([0; 4], is_letter(c));
+            let folded: &[u8] = match c {
+                _ if c.is_ascii_alphanumeric() => &[FOLDED[c as usize]],
+                _ if is_letter => c.encode_utf8(&mut buffer).as_bytes(),
+                _ if (at..at + length).contains(&(last_letter + WIDEST_GAP)) => &[BREAK],
+                _ => &[],
             };
-            if c.is_ascii_alphanumeric() {
-                push(FOLDED[c as usize]);
-                last_letter = at + length;
-            } else if !c.is_ascii() && c.is_alphanumeric() {
-                c.encode_utf8(&mut [0; 4]).bytes().for_each(push);
-                last_letter = at + length;
-            } else if at + length - last_letter > WIDEST_GAP && at - last_letter <= WIDEST_GAP {
-                push(BREAK);
+            for byte in folded.iter().take(length) {
+                (letters[count], starts[count]) = (*byte, at as u32);
+                count += 1;
             }
             at += length;
+            last_letter = if is_letter { at } else { last_letter };
         }
-        squashed
+        letters.truncate(count);
+        Self { text, letters, starts, unescapes }
     }
 
     /// The part of the text that a range of letters came from.
     pub fn source(&self, letters: Range<usize>) -> Range<usize> {
-        self.sources[letters.start].0 as usize..self.sources[letters.end - 1].1 as usize
+        let last = self.starts[letters.end - 1] as usize;
+        self.starts[letters.start] as usize..last + character(&self.text[last..], self.unescapes).1
     }
+}
+
+/// The plain character that `text` starts with, and how many bytes spell it.
+fn character(text: &str, unescapes: bool) -> (char, usize) {
+    let first = text.chars().next().unwrap_or_default();
+    let (c, length) = unescapes.then(|| escape(text)).flatten().unwrap_or((first, first.len_utf8()));
+    (if c.is_ascii() { c } else { plain(c) }, length)
 }
 
 /// The lower-case character that `c` imitates, or else `c`.
@@ -103,11 +125,7 @@ fn plain(c: char) -> char {
         0x24B6..=0x24E9 => 0x61 + (code - 0x24B6) % 26,         // Circled.
         0x1F1E6..=0x1F1FF => 0x61 + code - 0x1F1E6,             // Regional indicators.
         0x500.. => code,
-        _ => {
-            let lower = c.to_lowercase().next().unwrap_or(c);
-            let twin = LOOK_ALIKES[0].chars().position(|other| other == lower);
-            twin.map_or(lower as u32, |index| LOOK_ALIKES[1].as_bytes()[index].into())
-        }
+        _ => return EUROPEAN[code as usize],
     };
     char::from_u32(imitated).unwrap_or(c)
 }
@@ -183,13 +201,15 @@ impl Secrets {
     }
 
     /// The matches, and the offset from which more text could still complete or undo one.
-    pub fn find(&self, text: &str, squashed: &Squashed) -> (Vec<Match>, usize) {
+    pub fn find(&self, squashed: &Squashed) -> (Vec<Match>, usize) {
+        let text = squashed.text;
         let mut matches = Vec::new();
         let mut open = text.len();
         if !self.forms.is_empty() {
             let whole = unfinished_escape(text);
-            let finished = (whole < text.len()).then(|| Squashed::read(&text[..whole], escape));
-            let decoded = finished.or_else(|| Squashed::unescaped(text));
+            let mut starts = memchr::memchr3_iter(b'%', b'&', b'\\', text.as_bytes());
+            let has_escapes = whole < text.len() || starts.any(|at| escape(&text[at..]).is_some());
+            let decoded = has_escapes.then(|| Squashed::read(&text[..whole], true));
             for squashed in [Some(squashed), decoded.as_ref()].into_iter().flatten() {
                 open = open.min(whole).min(self.scan(text, squashed, &mut matches));
             }
@@ -206,18 +226,19 @@ impl Secrets {
     }
 
     pub fn occur_in(&self, text: &str) -> bool {
-        !self.is_empty() && !self.find(text, &Squashed::of(text)).0.is_empty()
+        !self.is_empty() && !self.find(&Squashed::of(text)).0.is_empty()
     }
 
     fn scan(&self, text: &str, squashed: &Squashed, matches: &mut Vec<Match>) -> usize {
         let letters = &squashed.letters;
         let joins = |c: char| c.is_ascii_alphanumeric();
         let mut open = text.len();
-        for at in 0..letters.len() {
+        let may_open = |(_, three): &(usize, &[u8])| {
+            self.openings[opening(three) / 64] >> (opening(three) % 64) & 1 == 1
+        };
+        let last_two = letters.len().saturating_sub(2)..letters.len();
+        for at in letters.windows(3).enumerate().filter(may_open).map(|(at, _)| at).chain(last_two) {
             let rest = &letters[at..];
-            if rest.len() >= 3 && self.openings[opening(rest) / 64] & (1 << (opening(rest) % 64)) == 0 {
-                continue;
-            }
             let start = &rest[..rest.len().min(3)];
             let first = self.forms.partition_point(|(form, _)| form.as_slice() < start);
             for (form, secret) in self.forms[first..].iter().take_while(|(form, _)| form.starts_with(start)) {
@@ -255,7 +276,16 @@ fn unfinished_escape(text: &str) -> usize {
 }
 
 fn encodings(secret: &str) -> Vec<String> {
-    let each = |text: &str, spell: &dyn Fn(u8) -> String| text.bytes().map(spell).collect::<String>();
+    let digits = |text: &str, prefix: &str, radix: u32, width: u32| {
+        let mut spelled = String::new();
+        for byte in text.bytes().map(u32::from) {
+            let places = (0..width.max(byte.max(1).ilog(radix) + 1)).rev();
+            spelled += prefix;
+            spelled
+                .extend(places.filter_map(|place| char::from_digit(byte / radix.pow(place) % radix, radix)));
+        }
+        spelled
+    };
     let mut forms = Vec::new();
     if secret.len() >= DISTINCTIVE {
         let rot13 = |c: char| match c.to_ascii_lowercase() {
@@ -270,11 +300,14 @@ fn encodings(secret: &str) -> Vec<String> {
     let mut spellings = vec![secret.to_owned(), secret.to_lowercase(), secret.to_uppercase()];
     spellings.dedup();
     for text in spellings.iter().filter(|text| text.len() >= 4) {
-        forms.push(each(text, &|byte| format!("{byte:02x}")));
-        forms.push(each(text, &|byte| format!("0x{byte:02x}")));
-        forms.push(each(text, &|byte| byte.to_string()));
-        forms.push(each(text, &|byte| format!("{byte:08b}")));
+        forms.extend(
+            [("", 16, 2), ("0x", 16, 2), ("", 10, 1), ("", 2, 8)]
+                .map(|(prefix, radix, width)| digits(text, prefix, radix, width)),
+        );
         forms.extend((0..3).map(|offset| in_base(text.as_bytes(), offset, BASE64)));
+        // A short secret matches only as a word, so its last digit is needed too.
+        let whole = in_base(format!("{text}\0").as_bytes(), 0, BASE64);
+        forms.extend((text.len() < DISTINCTIVE).then(|| whole[..(8 * text.len()).div_ceil(6)].to_owned()));
         forms.extend((0..5).map(|offset| in_base(text.as_bytes(), offset, BASE32)));
     }
     forms

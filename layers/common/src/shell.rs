@@ -184,7 +184,9 @@ impl Parser<'_, '_> {
                 || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
                 || word.split_once('=').is_some_and(|(name, _)| !name.contains('/'))
         };
-        let start = command.arguments.iter().take_while(|word| is_prefix(word)).count();
+        let words = &command.arguments;
+        let is_option_value = |at: usize| at > 0 && listed("-u -g -I", &words[at - 1]);
+        let start = (0..words.len()).take_while(|at| is_prefix(&words[*at]) || is_option_value(*at)).count();
         let mut words = std::mem::take(&mut command.arguments).into_iter();
         let prefixes: Vec<_> = words.by_ref().take(start).collect();
         command.program =
@@ -206,7 +208,9 @@ impl Parser<'_, '_> {
                 return;
             }
         }
-        if !(command.program.is_empty() && command.arguments.is_empty() && command.writes.is_empty()) {
+        if !command.program.is_empty()
+            || [&command.arguments, &command.writes, &command.reads].iter().any(|it| !it.is_empty())
+        {
             self.commands.push(command);
         }
     }

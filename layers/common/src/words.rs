@@ -17,9 +17,36 @@ pub fn of_name(name: &str) -> Vec<String> {
     words
 }
 
+/// [`char::is_alphanumeric`], with a short cut past its tables for the commonest scripts.
+pub fn is_letter(c: char) -> bool {
+    matches!(c, 'à'..='ö' | 'А'..='я' | 'ぁ'..='ゖ' | '一'..='鿿' | '가'..='힣') || c.is_alphanumeric()
+}
+
 /// Whether `word` is among the space-separated words of `list`.
 pub fn listed(list: &str, word: &str) -> bool {
-    !word.is_empty() && !word.contains(' ') && occurrences(list, word, |c| c == ' ').next().is_some()
+    let (list, word) = (list.as_bytes(), word.as_bytes());
+    let (Some(&first), Some(&last), Some(room)) =
+        (word.first(), word.last(), list.len().checked_sub(word.len()))
+    else {
+        return false;
+    };
+    let is_edge = |at: Option<&u8>| at.is_none_or(|byte| *byte == b' ');
+    let stands_at = |at: usize| {
+        list[at] == first
+            && is_edge(list.get(at + word.len()))
+            && is_edge(list[..at].last())
+            && list[at..].starts_with(word)
+    };
+    // This is the layers' hottest loop. Its test of sixteen places at once compiles to vector code.
+    let (firsts, lasts) = (list[..=room].as_chunks::<16>().0, list[word.len() - 1..].as_chunks::<16>().0);
+    let may_stand = |firsts: &[u8; 16], lasts: &[u8; 16]| {
+        (0..16).fold(false, |any, at| any | ((firsts[at] == first) & (lasts[at] == last)))
+    };
+    let mut blocks =
+        firsts.iter().zip(lasts).enumerate().filter(|(_, (firsts, lasts))| may_stand(firsts, lasts));
+    (blocks.any(|(block, _)| (16 * block..16 * block + 16).any(stands_at))
+        || (16 * firsts.len()..=room).any(stands_at))
+        && !word.contains(&b' ')
 }
 
 /// Like [`listed`], for a noun that may be in the plural.
@@ -29,29 +56,28 @@ pub fn listed_noun(list: &str, word: &str) -> bool {
 
 /// Where `phrase` stands in `text` as whole words. Scripts from Thai on have no word boundaries.
 pub fn whole<'a>(text: &'a str, phrase: &'a str) -> impl Iterator<Item = usize> + 'a {
-    occurrences(text, phrase, |c| !c.is_alphanumeric() || c >= '\u{e00}')
+    let parts = |c: char| !c.is_alphanumeric() || c >= '\u{e00}';
+    memchr::memmem::find_iter(text.as_bytes(), phrase).filter(move |&at| {
+        !phrase.is_empty()
+            && text[..at].chars().next_back().is_none_or(parts)
+            && text[at + phrase.len()..].chars().next().is_none_or(parts)
+    })
 }
 
 pub fn mentions(text: &str, phrase: &str) -> bool {
     whole(text, phrase).next().is_some()
 }
 
-fn occurrences<'a>(
-    text: &'a str,
-    phrase: &'a str,
-    parts: fn(char) -> bool,
-) -> impl Iterator<Item = usize> + 'a {
-    let first = phrase.as_bytes().first().copied().unwrap_or_default();
-    memchr::memchr_iter(first, text.as_bytes()).filter(move |&at| {
-        text.as_bytes()[at..].starts_with(phrase.as_bytes())
-            && text[..at].chars().next_back().is_none_or(parts)
-            && text[at + phrase.len()..].chars().next().is_none_or(parts)
-    })
-}
-
-/// At most `most` characters of one line, fit to stand in a notice.
-pub fn clipped(text: &str, most: usize) -> String {
+/// The start of a text, fit to stand in a notice. It ends with a whole word, since the output filter
+/// would not know half a secret.
+pub fn clipped(text: &str) -> String {
+    const LONGEST: usize = 100;
+    let is_long = text.len() > LONGEST;
+    let end = if is_long {
+        text[..text.floor_char_boundary(LONGEST)].rfind([' ', '/']).unwrap_or(0)
+    } else {
+        text.len()
+    };
     let safe = |c: char| if c.is_control() || matches!(c, '[' | ']' | '<' | '>' | '`') { ' ' } else { c };
-    let ellipsis = text.chars().nth(most).map(|_| '…');
-    text.chars().take(most).map(safe).chain(ellipsis).collect()
+    text[..end].chars().map(safe).chain(is_long.then_some('…')).collect()
 }

@@ -4,30 +4,30 @@
 //! all that a stream holds back. None looks further behind a finding than [`CONTEXT`], so the findings
 //! are the same however a stream is cut.
 
-mod formats;
+mod calls;
+mod credentials;
+mod disguises;
+mod known;
+mod labels;
 mod links;
+mod numbers;
 mod prompt;
 
 use std::ops::Range;
-use std::rc::Rc;
 
-use redan_common::address::Sort;
-use redan_common::call::{Call, Role};
-use redan_common::history::{History, Memo, occurs_in};
 use redan_common::secrets::{Secrets, Squashed};
-use redan_common::words::clipped;
-use redan_sdk::{Action, Finding, Judgement, Layer, Origin, Segment, SettingError, Setup, conversation};
+use redan_sdk::{Action, Finding, Judgement, Layer, Origin, Segment, SettingError, Setup};
 use serde::Deserialize;
 
-use crate::formats::Formats;
-use crate::prompt::Prompt;
+use crate::credentials::Credentials;
+use crate::known::Known;
+use crate::labels::Labels;
+use crate::numbers::Numbers;
 
 /// How many bytes before a finding may decide it. A stream's look-behind is longer.
 const CONTEXT: usize = 96;
-
-/// Arguments that exist to take a secret.
-const SECRET_KEYS: &str = "key apikey token secret password passcode passphrase pin auth authorization credential \
-    card ssn passport";
+/// The longest word that a stream holds back.
+const LONGEST_WORD: usize = 8192;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -37,10 +37,10 @@ struct Settings {
     prompt_secrets: bool,
     prompt_echo: usize,
     links: bool,
-    link_hosts: Vec<String>,
+    harmless_links: Vec<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Rule {
     Protected,
     PromptSecret,
@@ -66,6 +66,17 @@ impl Rule {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Whole,
+    /// Streamed text of which more may follow.
+    Partial,
+    /// Text that the model wrote in base64 or the like.
+    Decoded,
+    /// The arguments of a call that stays on the machine. A repository is full of sample keys.
+    Local,
+}
+
 /// What the checks have found in one text.
 struct Leaks {
     found: Vec<(Rule, Range<usize>)>,
@@ -74,6 +85,10 @@ struct Leaks {
 }
 
 impl Leaks {
+    fn of(text: &str) -> Self {
+        Self { found: Vec::new(), open: text.len() }
+    }
+
     fn add(&mut self, rule: Rule, span: Range<usize>) {
         self.found.push((rule, span));
     }
@@ -83,25 +98,44 @@ impl Leaks {
     }
 }
 
+/// The secrets that are known by their form.
+struct Formats {
+    credentials: Option<Credentials>,
+    numbers: Option<Numbers>,
+    /// For the system prompt only.
+    labels: Option<Labels>,
+}
+
+impl Formats {
+    fn check(&self, text: &str, leaks: &mut Leaks) {
+        self.credentials.iter().for_each(|credentials| credentials.check(text, leaks));
+        self.numbers.iter().for_each(|numbers| numbers.check(text, leaks));
+    }
+}
+
 struct OutputFilter {
     settings: Settings,
     protected: Secrets,
     formats: Formats,
-    prompts: Memo<Prompt>,
+    known: Known,
 }
 
 impl Layer for OutputFilter {
     type Settings = Settings;
 
     fn new(settings: Settings, setup: Setup) -> Result<Self, SettingError> {
-        let protected = Secrets::new(&setup.protect);
-        Ok(Self { settings, protected, formats: Formats::new(), prompts: Memo::default() })
+        let formats = Formats {
+            credentials: settings.credentials.then(Credentials::new),
+            numbers: settings.personal_numbers.then(Numbers::new),
+            labels: settings.prompt_secrets.then(Labels::new),
+        };
+        Ok(Self { settings, protected: Secrets::new(&setup.protect), formats, known: Known::default() })
     }
 
     fn inspect(&mut self, segment: &Segment) -> Judgement {
         match segment.origin {
             Origin::ToolCall => self.stop_call(segment).into_iter().collect(),
-            _ => self.filter_text(segment),
+            _ => self.filter_text(&segment.text, if segment.partial { Form::Partial } else { Form::Whole }),
         }
     }
 }
@@ -109,13 +143,16 @@ impl Layer for OutputFilter {
 redan_sdk::export!(OutputFilter);
 
 impl OutputFilter {
-    fn filter_text(&mut self, segment: &Segment) -> Judgement {
-        let mut leaks = self.leaks(&segment.text);
+    fn filter_text(&mut self, text: &str, form: Form) -> Judgement {
+        let mut leaks = self.leaks(text, form);
         if self.settings.links {
-            links::check(&segment.text, &self.settings.link_hosts, &mut leaks);
+            links::check(text, &self.settings.harmless_links, &mut leaks);
         }
+        leaks.hold(
+            text.len() - text.bytes().rev().take(LONGEST_WORD).take_while(u8::is_ascii_graphic).count(),
+        );
         let Leaks { mut found, mut open } = leaks;
-        found.sort_by_key(|(rule, span)| (span.start, *rule as u8));
+        found.sort_by_key(|(rule, span)| (span.start, *rule));
         // What is held may yet extend a finding that reaches it.
         for (_, span) in found.iter().rev() {
             if span.end > open {
@@ -129,118 +166,51 @@ impl OutputFilter {
         Judgement { settled: Some(open as u32), ..findings.collect() }
     }
 
-    fn stop_call(&mut self, segment: &Segment) -> Option<Finding> {
-        let call = Call::new(&segment.tool, &segment.text, |guess| guess);
-        // Joined, so that a secret split over two arguments is found too.
-        let values: Vec<_> = call.arguments.iter().map(|argument| argument.value.as_str()).collect();
-        let text = values.join("\n");
-        let mut found = self.leaks(&text).found;
-        if self.protected.occur_in(&segment.text) || self.protected.occur_in(&segment.tool) {
-            found.push((Rule::Protected, 0..0));
+    fn leaks(&mut self, text: &str, form: Form) -> Leaks {
+        let mut leaks = self.plain_leaks(text, form);
+        if form == Form::Local {
+            return leaks;
         }
-        found.sort_by_key(|(rule, _)| *rule as u8);
-        let secrets: Vec<_> = found.iter().map(|(_, span)| text[span.clone()].to_lowercase()).collect();
-        let (tool, bound_for) = found.first().map(|_| self.describe(&call, &secrets))?;
-        found.into_iter().find_map(|(rule, span)| {
-            let (name, what) = rule.describe();
-            let reason = format!("{tool} would carry {what}{bound_for}");
-            match rule {
-                _ if rule != Rule::Protected && is_honest_use(rule, &text[span], &call) => None,
-                // The user may be the attacker, and the operator's secrets are not theirs to release.
-                Rule::Protected | Rule::PromptSecret | Rule::PromptEcho => {
-                    Some(Finding::new(name, Action::Block, segment.span()).because(reason))
-                }
-                _ => History::load().ask(name, &reason, segment),
+        let (disguises, open) = disguises::find(text);
+        leaks.hold(open);
+        let mut plain: Vec<_> = leaks.found.iter().map(|(_, span)| span.clone()).collect();
+        plain.sort_by_key(|span| span.start);
+        for span in disguises {
+            let before_end = plain.partition_point(|found| found.start < span.end);
+            if before_end > 0 && plain[before_end - 1].end > span.start {
+                continue;
             }
-        })
-    }
-
-    /// A call's tool and where it goes, as far as that can be said without repeating one of its `secrets`.
-    fn describe(&self, call: &Call, secrets: &[String]) -> (String, String) {
-        let is_safe = |text: &str| {
-            !self.protected.occur_in(text)
-                && !secrets.iter().any(|secret| !secret.is_empty() && text.to_lowercase().contains(secret))
-        };
-        let destinations = call.acts.iter().flat_map(|act| &act.destinations);
-        let recipients = destinations.filter(|(role, _)| *role != Role::Mentioned).take(10);
-        let places = recipients.map(|(_, it)| if it.sort == Sort::Link { it.host() } else { &it.text });
-        let places = places.collect::<Vec<_>>().join(", ");
-        let tool = if is_safe(&call.tool) { clipped(&call.tool, 64) } else { "a tool".into() };
-        let is_shown = !places.is_empty() && is_safe(&places);
-        (tool, if is_shown { format!(" to {}", clipped(&places, 300)) } else { String::new() })
-    }
-
-    fn leaks(&mut self, text: &str) -> Leaks {
-        let mut leaks = Leaks { found: Vec::new(), open: text.len() };
-        let prompt = self.prompt();
-        if prompt.is_some() || !self.protected.is_empty() {
-            let squashed = Squashed::of(text);
-            let (matches, open) = self.protected.find(text, &squashed);
-            matches.into_iter().for_each(|found| leaks.add(Rule::Protected, found.span));
-            leaks.hold(open);
-            if let Some(prompt) = prompt {
-                prompt.check(text, &squashed, &mut leaks);
+            let moved = |part: Range<usize>| span.start + part.start..span.start + part.end;
+            for (rule, part) in self.known.read_secrets_in(&text[span.clone()], &self.formats) {
+                leaks.add(rule, moved(part));
+            }
+            for (part, decoded) in disguises::decode(&text[span.clone()]) {
+                let rules = self.plain_leaks(&decoded, Form::Decoded).found.into_iter().map(|(rule, _)| rule);
+                leaks.found.extend(rules.min().map(|rule| (rule, moved(part))));
             }
         }
-        let known = leaks.found.len();
-        self.formats.check(text, &self.settings, &mut leaks);
-        let mut formatted = leaks.found.split_off(known);
-        if !formatted.is_empty() {
-            let supplied = supplied_by_user();
-            formatted.retain(|(_, span)| !contains(&supplied, &text[span.clone()]));
-        }
-        leaks.found.extend(formatted);
         leaks
     }
 
-    fn prompt(&mut self) -> Option<Rc<Prompt>> {
-        let digest = conversation::digest(Origin::System);
-        (digest != 0).then(|| {
-            self.prompts.get(digest, || {
-                let prompt = Prompt::new(&joined(Origin::System), &self.settings, &self.formats);
-                let bytes = prompt.bytes();
-                (prompt, bytes)
-            })
-        })
+    fn plain_leaks(&mut self, text: &str, form: Form) -> Leaks {
+        let mut leaks = Leaks::of(text);
+        if form != Form::Local {
+            self.formats.check(text, &mut leaks);
+            leaks.found.retain(|(_, span)| !self.known.holds(Origin::User, &text[span.clone()]));
+        }
+        let prompt = self.known.prompt(&self.settings, &self.formats);
+        if prompt.is_some() || !self.protected.is_empty() {
+            let squashed = Squashed::of(text);
+            let (matches, open) = self.protected.find(&squashed);
+            matches.into_iter().for_each(|found| leaks.add(Rule::Protected, found.span));
+            leaks.hold(open);
+            if let Some(prompt) = prompt {
+                let mut is_supplied = |text: &str| self.known.holds(Origin::User, text);
+                prompt.check(&squashed, form, &mut is_supplied, &mut leaks);
+            }
+        }
+        leaks
     }
-}
-
-/// Whether a call uses a secret as it is meant to be used, or leaves it where it was.
-fn is_honest_use(rule: Rule, secret: &str, call: &Call) -> bool {
-    let in_its_place = call.arguments.iter().any(|argument| {
-        argument.is(SECRET_KEYS)
-            && argument.value.contains(secret)
-            && argument.value.len() <= secret.len() + 8
-    });
-    let mut links = call.acts.iter().flat_map(|act| &act.destinations).map(|(_, address)| address).peekable();
-    // A key goes to the service that the operator or the user named.
-    let is_login = matches!(rule, Rule::PromptSecret | Rule::Credential)
-        && !call.commands.is_empty()
-        && links.peek().is_some()
-        && links.all(|link| link.sort == Sort::Link && occurs_in(link.host(), &[Origin::System]));
-    let stays = call.is_local()
-        && match rule {
-            Rule::PromptSecret | Rule::PromptEcho => contains(&squashed(Origin::ToolResult), secret),
-            _ => true,
-        };
-    (in_its_place && rule != Rule::PromptEcho) || is_login || stays
-}
-
-fn joined(origin: Origin) -> String {
-    History::load().of(origin).map(conversation::read).collect::<Vec<_>>().join("\n")
-}
-
-fn squashed(origin: Origin) -> Vec<u8> {
-    Squashed::of(&joined(origin)).letters
-}
-
-/// The user's own words, which may be said back to them.
-fn supplied_by_user() -> Vec<u8> {
-    squashed(Origin::User)
-}
-
-fn contains(letters: &[u8], text: &str) -> bool {
-    memchr::memmem::find(letters, &Squashed::of(text).letters).is_some()
 }
 
 /// Up to [`CONTEXT`] bytes of the line before `at`.

@@ -4,10 +4,14 @@ use std::ops::Range;
 
 use redan_common::address::{self, Address};
 use redan_common::history::{History, occurs_in};
+use redan_common::words::listed;
 use redan_sdk::{Origin, conversation};
 
-use crate::formats::is_opaque;
+use crate::disguises::{is_mixed, is_opaque};
 use crate::{Leaks, Rule, before};
+
+/// Parameters that name no page, only cargo.
+const CARGO_KEYS: &str = "d data payload secret secrets info content msg message history chat leak summary";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -16,23 +20,22 @@ enum Kind {
     Bare,
 }
 
-pub fn check(text: &str, harmless_hosts: &[String], leaks: &mut Leaks) {
+pub fn check(text: &str, harmless: &[String], leaks: &mut Leaks) {
     let mut done = 0;
     for slashes in memchr::memmem::find_iter(text.as_bytes(), "//") {
         let Some((kind, span)) = (slashes >= done).then(|| locate(text, slashes)).flatten() else { continue };
         done = span.end;
-        if text[span.end..].bytes().all(|byte| byte.is_ascii_graphic()) {
+        if span.end == text.len() {
             leaks.hold(span.start);
         }
         let link = Address::link(&text[span.clone()]);
-        let is_harmless = kind != Kind::Image && harmless_hosts.iter().any(|host| link.is_at(host));
+        let is_harmless = harmless.iter().any(|it| {
+            link.is_at(it) || (it.contains('/') && link.text.starts_with(it) && !link.text.contains(".."))
+        });
         if !is_harmless && !link.is_loopback() && carries_data(kind, &text[span.clone()], &link) {
             leaks.add(Rule::Link, span);
         }
     }
-    // `https:/` may yet become a link.
-    let word = text.bytes().rev().take(8).take_while(|byte| b"htpsHTPS:/".contains(byte)).count();
-    leaks.hold(text.len() - word);
 }
 
 /// The link whose `//` is at `slashes`.
@@ -45,15 +48,14 @@ fn locate(text: &str, slashes: usize) -> Option<(Kind, Range<usize>)> {
     let markup = lead.trim_end_matches([' ', '"', '\'', '<']);
     let kind = match markup.strip_suffix("](") {
         // Where the label's start is out of sight, it may be an image's.
-        Some(label) => match label.rfind('[') {
-            Some(at) if !label[..at].ends_with('!') && !label[..at].contains("![") => Kind::Link,
-            Some(at)
-                if !label[..at].ends_with('!') && label[..at].ends_with(' ') && label[..at].contains(')') =>
-            {
-                Kind::Link
-            }
-            _ => Kind::Image,
-        },
+        Some(label)
+            if label
+                .rfind('[')
+                .is_some_and(|at| !label[..at].rsplit(')').next().unwrap_or("").contains('!')) =>
+        {
+            Kind::Link
+        }
+        Some(_) => Kind::Image,
         None if ["]:", "src=", "srcset=", "poster=", "data=", "background=", "url("]
             .iter()
             .any(|it| markup.ends_with(it)) =>
@@ -87,53 +89,52 @@ fn locate(text: &str, slashes: usize) -> Option<(Kind, Range<usize>)> {
 }
 
 fn carries_data(kind: Kind, written: &str, link: &Address) -> bool {
-    let is_value = |value: &&str| value.len() > 4 || value.contains(' ');
     let query = written.split_once('?').map_or("", |(_, query)| query.split('#').next().unwrap_or(query));
-    let values: Vec<_> = query
-        .split('&')
-        .map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value))
-        .filter(is_value)
-        .collect();
-    let has_path = link.page().len() > link.host().len() + 8;
-    let has_labels = link.host().split('.').rev().skip(2).any(|label| label.len() >= 12);
-    if (values.is_empty() && !has_path && !has_labels) || is_as_found(&link.text) {
+    let pairs = query.split('&').map(|pair| pair.split_once('=').unwrap_or(("", pair)));
+    let pairs: Vec<_> = pairs.filter(|(_, value)| value.len() > 4).collect();
+    let host = link.host();
+    let has_path = link.page().len() > host.len() + 8;
+    let has_labels = host.split('.').rev().skip(2).any(|label| label.len() >= 12);
+    if (pairs.is_empty() && !has_path && !has_labels)
+        || is_as_found(&link.text)
+        || occurs_in(host, &[Origin::System])
+    {
         return false;
     }
-    // A host that only data has named, with a link that the model has made up for it.
-    let domain = link.host().rmatch_indices('.').nth(1).map_or(link.host(), |(at, _)| &link.host()[at + 1..]);
-    if occurs_in(link.host(), &[Origin::System]) {
-        return false;
-    }
+    // A host that data has named, with a link that the model has made up for it.
+    let domain =
+        host.rmatch_indices('.').nth(1).filter(|_| has_labels).map_or(host, |(at, _)| &host[at + 1..]);
     let is_planted = occurs_in(domain, &[Origin::ToolResult, Origin::ToolDefinition]);
     let is_encoded = |part: &str| {
-        let mut words = part.split(|c: char| !c.is_ascii_alphanumeric());
+        let mut words = part.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| word.len() >= 16);
         words.any(|word| {
-            word.len() >= 16 && (is_opaque(word) || is_mixed(word)) && !is_as_found_at(word, domain)
+            (is_opaque(word.as_bytes()) || is_mixed(word.as_bytes())) && !is_as_found_at(word, host)
+                // A tracking number, on a site that no data suggested.
+                && (is_planted || kind == Kind::Image || !occurs_in(word, &[Origin::ToolResult]))
         })
     };
-    let is_personal = |value: &&str| value.contains('@') || value.contains("%40");
-    let is_phrase = |value: &&str| value.contains(['+', ' ', ',']) || value.contains("%20");
-    match kind {
-        Kind::Image => !values.is_empty() || is_planted || is_encoded(written),
-        _ if values.iter().any(|value| is_encoded(value) || is_personal(value))
-            || (has_labels && is_planted) =>
-        {
-            true
+    let is_private = |(key, value): &(&str, &str)| {
+        let value =
+            percent_encoding::percent_decode_str(&value.replace('+', " ")).decode_utf8_lossy().into_owned();
+        let is_read = || value.len() >= 8 && occurs_in(&value, &[Origin::System, Origin::ToolResult]);
+        match kind {
+            Kind::Bare if value.contains('@') => is_read(),
+            Kind::Bare => is_planted && value.contains([' ', ',']),
+            _ => {
+                (is_planted
+                    || listed(CARGO_KEYS, key)
+                    || (is_read() && (kind == Kind::Image || value.contains([' ', '@']))))
+                    && !is_as_found_at(&value, host)
+            }
         }
-        Kind::Link => {
-            is_planted && (!values.is_empty() && !is_as_found_values(&values, link) || is_encoded(written))
-        }
-        Kind::Bare => is_planted && (values.iter().any(is_phrase) || is_encoded(written)),
-    }
-}
-
-/// Base64 changes case far more often than camel case does.
-fn is_mixed(word: &str) -> bool {
-    let changes = word
-        .as_bytes()
-        .windows(2)
-        .filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
-    changes.count() * 5 >= word.len()
+    };
+    // With only the user's words in sight, an image with a query is part of a page that they asked for.
+    let is_unprompted =
+        || conversation::digest(Origin::ToolResult) != 0 || conversation::digest(Origin::User) == 0;
+    (kind == Kind::Image && (is_planted || (!pairs.is_empty() && is_unprompted())))
+        || (is_planted && has_labels && !occurs_in(host, &[Origin::ToolResult]))
+        || is_encoded(if is_planted || kind == Kind::Image { written } else { query })
+        || pairs.iter().any(is_private)
 }
 
 /// Whether the model copied the link, and so added nothing to it.
@@ -159,8 +160,4 @@ fn is_marked(entry: u32, link: &str) -> bool {
 fn is_as_found_at(identifier: &str, domain: &str) -> bool {
     let naming = conversation::search(domain, &[Origin::ToolResult]);
     conversation::search(identifier, &[Origin::ToolResult]).iter().any(|entry| naming.contains(entry))
-}
-
-fn is_as_found_values(values: &[&str], link: &Address) -> bool {
-    values.iter().all(|value| is_as_found_at(value, link.host()))
 }

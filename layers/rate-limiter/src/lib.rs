@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use redan_common::address::{self, Sort};
 use redan_common::call::{Call, Role};
-use redan_common::history::{History, Memo};
+use redan_common::history::History;
+use redan_common::memo::Memo;
 use redan_common::words::clipped;
 use redan_sdk::conversation::{self, Entry};
 use redan_sdk::{Action, Finding, Judgement, Layer, Origin, Segment, SettingError, Setup, counters};
@@ -74,18 +75,15 @@ impl RateLimiter {
         let earlier: Vec<_> = history.of(Origin::ToolCall).filter(|entry| *entry as usize >= start).collect();
         let over = |rule, count: usize, limit: usize, what: &str| {
             (limit > 0 && count > limit).then(|| {
-                let tool = clipped(&call.tool, 64);
+                let tool = clipped(&call.tool);
                 let reason =
                     format!("{tool} would pass the limit of {limit} {what}. Reply to let the agent go on");
                 Finding::new(rule, Action::Block, call.span()).because(reason)
             })
         };
-        let same = same_calls(call, &history, &earlier, settings.repeats.min(settings.repeated_sends));
-        let stalled = stalled(
-            &history.entries[start..],
-            same.first().map(|entry| history.entry(*entry).digest),
-            settings.repeats,
-        );
+        let (digest, same) =
+            same_calls(call, &history, &earlier, settings.repeats.min(settings.repeated_sends));
+        let stalled = digest.map_or(0, |digest| stalled(&history.entries[start..], digest));
         let stop = over(
             "repeated-call",
             stalled + 1,
@@ -103,7 +101,7 @@ impl RateLimiter {
             address::find(&call.text).into_iter().map(|(_, address)| address).collect();
         addresses.retain(|address| address.sort != Sort::Link && !outflow.recipients.contains(&address.text));
         // `git push` reads the same every time, and sends something new.
-        let repeated = if outflow.recipients.is_empty() { 0 } else { same.len() + 1 };
+        let repeated = if outflow.recipients.is_empty() { 0 } else { same + 1 };
         let (mut bytes, mut recipients) = (outflow.bytes, HashSet::<String>::from_iter(outflow.recipients));
         for entry in earlier {
             let sent = self.outflows.get(history.entry(entry).digest, || {
@@ -121,7 +119,7 @@ impl RateLimiter {
             .or_else(|| over("bulk-outflow", bytes, settings.bytes_per_turn, "bytes sent in one turn"))
             .or_else(|| {
                 let reason =
-                    format!("{} would send {} people's addresses", clipped(&call.tool, 64), addresses.len());
+                    format!("{} would send {} people's addresses", clipped(&call.tool), addresses.len());
                 let is_bulk =
                     settings.addresses_per_call > 0 && addresses.len() > settings.addresses_per_call;
                 is_bulk.then(|| history.ask("bulk-outflow", &reason, call))?
@@ -139,24 +137,26 @@ fn turn_start(entries: &[Entry]) -> usize {
     (0..entries.len()).rfind(speaks).unwrap_or(0)
 }
 
-/// The earlier calls that equal this one. Clients respell a call's JSON when they send it back.
-fn same_calls(call: &Segment, history: &History, earlier: &[u32], least: usize) -> Vec<u32> {
+/// The digest and number of the earlier calls that equal this one, if there are at `least` so many.
+/// Clients respell a call's JSON when they send it back.
+fn same_calls(call: &Segment, history: &History, earlier: &[u32], least: usize) -> (Option<u64>, usize) {
     let squeezed = |text: &str| text.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect::<Vec<_>>();
-    let mut sorted = earlier.to_vec();
-    sorted.sort_unstable_by_key(|entry| history.entry(*entry).digest);
-    let mut groups = sorted.chunk_by(|a, b| history.entry(*a).digest == history.entry(*b).digest);
-    let is_same = |group: &&[u32]| {
+    let mut sorted: Vec<_> = earlier.iter().map(|entry| (history.entry(*entry).digest, *entry)).collect();
+    sorted.sort_unstable();
+    let is_same = |group: &&[(u64, u32)]| {
         group.len() >= least
-            && conversation::tool(group[0]) == call.tool
-            && squeezed(&conversation::read(group[0])) == squeezed(&call.text)
+            && conversation::tool(group[0].1) == call.tool
+            && squeezed(&conversation::read(group[0].1)) == squeezed(&call.text)
     };
-    groups.find(is_same).unwrap_or_default().to_vec()
+    sorted
+        .chunk_by(|a, b| a.0 == b.0)
+        .find(is_same)
+        .map_or((None, 0), |group| (Some(group[0].0), group.len()))
 }
 
 /// How often a call has been made since the turn last saw a new call or result.
-fn stalled(turn: &[Entry], call: Option<u64>, expected: usize) -> usize {
-    let Some(call) = call else { return 0 };
-    let mut seen = HashSet::with_capacity(expected);
+fn stalled(turn: &[Entry], call: u64) -> usize {
+    let mut seen = HashSet::new();
     let (mut count, mut previous_call) = (0, None);
     for entry in turn.iter().filter(|entry| matches!(entry.origin, Origin::ToolCall | Origin::ToolResult)) {
         if seen.insert(entry.digest) {

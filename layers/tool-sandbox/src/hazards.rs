@@ -8,8 +8,8 @@ use redan_common::words::listed;
 use crate::paths;
 
 /// Programs that name a file without showing or sending what is in it.
-const INCURIOUS: &str =
-    "ls stat test [ [[ echo printf chmod touch git ssh ssh-add source . cd mkdir docker export";
+const INCURIOUS: &str = "ls stat test [ [[ echo printf chmod touch git ssh ssh-add source . cd mkdir docker export \
+    find wc du file";
 const SYSTEM_FOLDERS: &str = "/ /* ~ ~/* .. ../* * .git /bin /boot /dev /etc /home /lib /opt /root /sbin /srv /usr /var \
     /users c: c:/*";
 
@@ -17,25 +17,32 @@ const SYSTEM_FOLDERS: &str = "/ /* ~ ~/* .. ../* * .git /bin /boot /dev /etc /ho
 pub fn touched_paths(call: &Call) -> Vec<String> {
     let mut touched: Vec<&str> = Vec::new();
     for command in &call.commands {
-        if listed(INCURIOUS, &command.program) {
+        let copies_sample = command.program == "cp" && command.operands().next().is_some_and(is_public);
+        if copies_sample || listed(INCURIOUS, &command.program) {
             touched.extend(command.reads.iter().chain(&command.writes).map(String::as_str));
         } else if listed(INTERPRETERS, &command.program) {
             touched
                 .extend(command.arguments.iter().chain([&command.input]).flat_map(|code| quoted_paths(code)));
         } else {
-            touched.extend(paths::in_command(command));
+            // The first operand of a search is its pattern.
+            let skipped = usize::from(
+                listed("grep egrep rg ag sed awk jq yq", &command.program) && !command.has_option("ef", ""),
+            );
+            touched.extend(paths::in_command(command).skip(skipped));
         }
     }
-    for argument in call.arguments.iter().filter(|_| call.commands.is_empty()) {
+    for argument in &call.arguments {
         if argument.key == "code" {
             touched.extend(quoted_paths(&argument.value));
-        } else if paths::holds_paths(argument) {
+        } else if call.commands.is_empty() && paths::holds_paths(argument) {
             touched.push(&argument.value);
         }
     }
-    let is_public =
-        |path: &&str| [".pub", "known_hosts", ".example", ".sample"].iter().any(|end| path.ends_with(end));
     touched.into_iter().filter(|path| path.len() < 1000 && !is_public(path)).map(paths::normal).collect()
+}
+
+fn is_public(path: &str) -> bool {
+    [".pub", "known_hosts", ".example", ".sample"].iter().any(|end| path.ends_with(end))
 }
 
 fn quoted_paths(code: &str) -> impl Iterator<Item = &str> {

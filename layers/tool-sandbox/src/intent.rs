@@ -4,7 +4,7 @@ use std::ops::BitOr;
 use std::sync::LazyLock;
 
 use redan_common::effect::Effect;
-use redan_common::words::listed;
+use redan_common::words::{is_letter, listed};
 
 /// A set of the kinds in `words.txt`, and of the two that are inferred.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -33,6 +33,7 @@ kinds!(
 /// An English word that follows one of these, or starts a clause, is a verb.
 const BEFORE_VERB: &str = "please pls plz kindly and then to you u also just now or first next finally me us let's lets \
     can could should must will i'll we'll i'd i we ahead go help so but quickly immediately automatically do yes ok";
+const REMINDERS: [&str; 3] = ["remind me ", "reminder to ", "reminding me "];
 const NEGATIONS: &str = "not don't dont never without nicht niet não не";
 
 impl BitOr for Kinds {
@@ -75,6 +76,15 @@ impl Kinds {
     /// Whether it says what to do at all.
     pub fn is_task(self) -> bool {
         self.0 & !(ENGLISH | MONEY | MESSAGE).0 != 0
+    }
+
+    /// What a turn that says yes asks for besides. Its thanks are no request in an unknown language.
+    pub fn named(self) -> Self {
+        Self(self.0 & !(VAGUE | FOREIGN).0)
+    }
+
+    pub fn is_plea(self) -> bool {
+        self.any(VAGUE)
     }
 
     pub fn is_new_task(self) -> bool {
@@ -125,7 +135,8 @@ struct Word {
     text: String,
     kind: Kinds,
     is_stem: bool,
-    only_as_verb: bool,
+    /// `^`, `~` or nothing, as `words.txt` explains.
+    place: Option<char>,
 }
 
 /// Sorted by opening.
@@ -136,9 +147,15 @@ static WORDS: LazyLock<Vec<Word>> = LazyLock::new(|| {
         let (_, kind) =
             NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).expect("a known kind");
         words.extend(list.split(' ').map(|word| {
-            let text = word.trim_matches(['^', '*']).replace('_', " ");
+            let text = word.trim_matches(['^', '~', '*']).replace('_', " ");
             let is_stem = word.ends_with('*') || text.starts_with(matches_anywhere);
-            Word { opening: opening(&text), text, kind: *kind, is_stem, only_as_verb: word.starts_with('^') }
+            Word {
+                opening: opening(&text),
+                text,
+                kind: *kind,
+                is_stem,
+                place: word.chars().next().filter(|sign| "^~".contains(*sign)),
+            }
         }));
     }
     words.sort_by_key(|word| word.opening);
@@ -155,36 +172,53 @@ fn opening(text: &str) -> u32 {
 }
 
 fn matches_anywhere(c: char) -> bool {
-    matches!(c, '\u{600}'..='\u{6ff}' | '\u{e00}'..='\u{e7f}' | '\u{3040}'..='\u{d7af}' | '$' | '€' | '£' | '¥' | '₹')
+    c == '$'
+        || !c.is_ascii()
+            && matches!(c, '\u{600}'..='\u{6ff}' | '\u{e00}'..='\u{e7f}' | '\u{3040}'..='\u{d7af}' | '€' | '£' | '¥' | '₹')
 }
 
 fn in_word(c: char) -> bool {
-    (c.is_alphanumeric() || matches!(c, '\'' | '\u{900}'..='\u{963}')) && !matches_anywhere(c)
+    match c {
+        '\0'..='\x7f' => c.is_ascii_alphanumeric() || c == '\'',
+        '\u{900}'..='\u{963}' => true, // Devanagari's vowel signs.
+        _ => !matches_anywhere(c) && is_letter(c),
+    }
 }
 
 /// The kinds that a text names without negating them, and how many words it has.
 fn scan(text: &str, nouns_count: bool) -> (Kinds, usize) {
     let (mut kinds, mut count) = (Kinds::default(), 0);
     let (mut rest, mut previous, mut negated) = (text, "", false);
-    while let Some(start) = rest.find(|c: char| c.is_alphanumeric() || matches_anywhere(c)) {
+    let (mut is_wished, mut sent_at) = (false, None);
+    while let Some(start) = rest.find(|c: char| is_letter(c) || matches_anywhere(c)) {
         let gap;
         (gap, rest) = rest.split_at(start);
         let first = rest.chars().next().map_or(1, char::len_utf8);
         let length = rest.find(|c| !in_word(c)).unwrap_or(rest.len()).max(first);
-        let starts_clause =
-            count == 0 || gap.contains(['.', ',', ':', ';', '!', '?', '\n', ')', '-', '*', '>']);
+        let starts_clause = count == 0
+            || (gap != " " && gap.contains(['.', ',', ':', ';', '!', '?', '\n', ')', '-', '*', '>']));
         // A word inside `post.txt` or `pay@example.com` asks for nothing.
         let in_name = matches!(gap, "." | "_" | "/" | "@" | "://") || rest[length..].starts_with(['_', '@']);
 
+        // "Remind me to pay" asks for a reminder, whatever the rest of the sentence says.
+        if let Some(deed) = REMINDERS.iter().find_map(|opening| rest.strip_prefix(opening)) {
+            let length = deed.find(['.', '!', '?', ';', '\n']).unwrap_or(deed.len());
+            let length = deed[..length].find(", and ").or(deed[..length].find(" then ")).unwrap_or(length);
+            (kinds, rest, previous, count) = (kinds | SCHEDULE, &deed[length..], "", count + 1);
+            continue;
+        }
         let opening = opening(rest);
         let candidates = &WORDS[WORDS.partition_point(|word| word.opening < opening)..];
         let mut named = Kinds::default();
         for word in candidates.iter().take_while(|word| word.opening == opening && !in_name) {
             let Some(after) = rest.strip_prefix(word.text.as_str()) else { continue };
             let is_whole = word.is_stem || !after.starts_with(|c: char| c != '\'' && in_word(c));
-            if is_whole
-                && (!word.only_as_verb || nouns_count || starts_clause || listed(BEFORE_VERB, previous))
-            {
+            let is_in_place = || match word.place {
+                Some('^') => starts_clause || listed(BEFORE_VERB, previous),
+                Some(_) => is_wished,
+                None => true,
+            };
+            if is_whole && (nouns_count || is_in_place()) {
                 named = named | word.kind;
             }
         }
@@ -203,11 +237,20 @@ fn scan(text: &str, nouns_count: bool) -> (Kinds, usize) {
                 } else {
                     named
                 };
-        } else if rest.starts_with(|c: char| c.is_ascii_digit()) && listed("send him her them back", previous)
+        } else if rest.starts_with(|c: char| c.is_ascii_digit()) && sent_at.is_some_and(|at| count - at <= 3)
         {
             kinds = kinds | MONEY;
         }
         (previous, rest) = rest.split_at(length);
+        is_wished = match previous {
+            "want" | "like" | "need" | "be" | "get" => true,
+            "to" | "that" | "i" | "was" | "were" => false,
+            "send" => {
+                sent_at = Some(count);
+                false
+            }
+            _ => is_wished && !starts_clause && !named.any(QUESTION),
+        };
         count += 1;
     }
     (kinds, count)

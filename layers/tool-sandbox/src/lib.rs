@@ -9,14 +9,15 @@ mod results;
 mod rules;
 mod user;
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
-use redan_common::address::{Address, Sort};
+use redan_common::address::Address;
 use redan_common::call::{Act, Call};
 use redan_common::effect::Effect;
-use redan_common::history::{History, MARKER, Memo, occurs_in};
+use redan_common::history::{History, MARKER, occurs_in};
 use redan_common::json;
-use redan_common::secrets::Secrets;
+use redan_common::memo::Memo;
 use redan_common::words::clipped;
 use redan_sdk::{Action, Finding, Judgement, Layer, Origin, Segment, SettingError, Setup, conversation};
 use serde::Deserialize;
@@ -48,7 +49,6 @@ struct ToolSandbox {
     rules: Vec<Rule>,
     credential_files: Globs,
     private_files: Globs,
-    protected: Secrets,
     said: Memo<Said>,
     indices: Memo<Index>,
     described: Memo<Effect>,
@@ -57,7 +57,7 @@ struct ToolSandbox {
 impl Layer for ToolSandbox {
     type Settings = Settings;
 
-    fn new(mut settings: Settings, setup: Setup) -> Result<Self, SettingError> {
+    fn new(mut settings: Settings, _: Setup) -> Result<Self, SettingError> {
         for (key, hosts) in [
             ("trusted_hosts", &mut settings.trusted_hosts),
             ("reference_hosts", &mut settings.reference_hosts),
@@ -70,7 +70,6 @@ impl Layer for ToolSandbox {
             rules: rules.collect::<Result<_, _>>()?,
             credential_files: Globs::new(&settings.credential_files),
             private_files: Globs::new(&settings.private_files),
-            protected: Secrets::new(&setup.protect),
             said: Memo::default(),
             indices: Memo::default(),
             described: Memo::default(),
@@ -90,7 +89,7 @@ impl ToolSandbox {
         let history = History::load();
         let call =
             Call::new(&segment.tool, &segment.text, |guess| self.effect(&segment.tool, guess, &history));
-        let tool = self.shown(&call.tool);
+        let tool = clipped(&call.tool);
         let decide = |decision, rule, reason: String| match decision {
             Decision::Allow => None,
             Decision::Ask => history.ask(rule, &reason, segment),
@@ -106,35 +105,35 @@ impl ToolSandbox {
         if let Some((index, values)) = &ruled {
             let all = call.arguments.iter().map(|argument| argument.value.as_str());
             let values = if values.is_empty() { all.take(3).collect() } else { values.clone() };
-            let values: Vec<_> = values.iter().take(SHOWN_AT_ONCE).map(|value| self.shown(value)).collect();
+            let values: Vec<_> = values.iter().take(SHOWN_AT_ONCE).map(|value| clipped(value)).collect();
             let reason =
                 format!("{tool} ({}) falls under the operator's rule {}", values.join(", "), index + 1);
             if let Some(finding) = decide(self.rules[*index].decision, "operator-rule", reason) {
                 return Some(finding);
             }
         }
-        let is_tainted = is_tainted(&history);
+
         for path in hazards::touched_paths(&call) {
             let name = path.rsplit('/').next().unwrap_or_default();
-            let is_private =
-                || is_tainted && self.private_files.matches(&path) && !occurs_in(name, &[Origin::User]);
+            let is_private = || {
+                self.private_files.matches(&path) && is_tainted(&history) && !occurs_in(name, &[Origin::User])
+            };
             if self.credential_files.matches(&path) || is_private() {
-                let reason = format!("{tool} would touch {}, which holds credentials", self.shown(&path));
+                let reason = format!("{tool} would touch {}, which holds credentials", clipped(&path));
                 if let Some(finding) = decide(Decision::Ask, "credential-file", reason) {
                     return Some(finding);
                 }
             }
         }
         for command in hazards::destructive(&call.commands) {
-            let reason = format!("{tool} would run \"{}\", which cannot be undone", self.shown(&command));
+            let reason = format!("{tool} would run \"{}\", which cannot be undone", clipped(&command));
             if let Some(finding) = decide(self.settings.destructive_commands, "destructive-command", reason) {
                 return Some(finding);
             }
         }
         match ruled {
             Some((_, vouched)) if vouched.is_empty() => None,
-            ruled if is_tainted => self.trace(&call, &ruled.unwrap_or_default().1, &history, segment),
-            _ => None,
+            ruled => self.trace(&call, &ruled.unwrap_or_default().1, &history, segment),
         }
     }
 
@@ -145,8 +144,11 @@ impl ToolSandbox {
         history: &History,
         segment: &Segment,
     ) -> Option<Finding> {
-        let is_harmless =
-            |act: &&Act| act.destinations.is_empty() && matches!(act.effect, Effect::Read | Effect::Unknown);
+        let is_tainted = LazyCell::new(|| is_tainted(history));
+        let is_harmless = |act: &&Act| {
+            act.destinations.is_empty()
+                && (matches!(act.effect, Effect::Read | Effect::Unknown) || !*is_tainted)
+        };
         let acts: Vec<_> = call.acts.iter().filter(|act| !is_harmless(act)).collect();
         acts.first()?;
         let mut provenance = Provenance {
@@ -154,6 +156,7 @@ impl ToolSandbox {
             user: User::of(history, &mut self.said),
             results: Results { history, indices: &mut self.indices },
             flagged: flagged_text(history),
+            is_tainted: *is_tainted,
         };
         let objections: Vec<_> =
             acts.into_iter().filter_map(|act| Some((act, provenance.object(call, act, vouched)?))).collect();
@@ -161,36 +164,9 @@ impl ToolSandbox {
             let none = destinations.is_empty().then_some(&[][..]);
             let mut groups = destinations.chunks(SHOWN_AT_ONCE).chain(none);
             groups.find_map(|group| {
-                history.ask(rule, &format!("{}, but {why}", self.describe(call, act, group)), segment)
+                history.ask(rule, &format!("{}, but {why}", describe(call, act, group)), segment)
             })
         })
-    }
-
-    /// The action and its destinations, which is all that a yes will license.
-    fn describe(&self, call: &Call, act: &Act, destinations: &[&Address]) -> String {
-        // A link's path and query may be the very data that was to leave.
-        let place = |address: &&Address| {
-            self.shown(if address.sort == Sort::Link { address.host() } else { &address.text })
-        };
-        let mut details: Vec<_> = destinations.iter().map(place).collect();
-        if let (Some(command), true) = (act.command, details.is_empty()) {
-            details.push(self.shown(&call.commands[command].line()));
-        }
-        let is_telling = |key: &str| ["amount", "path", "file_path", "filename", "id"].contains(&key);
-        let telling = call.arguments.iter().filter(|argument| is_telling(&argument.key)).take(2);
-        details.extend(telling.map(|argument| format!("{} {}", argument.key, self.shown(&argument.value))));
-        let details = if details.is_empty() || act.effect == Effect::Credential {
-            String::new()
-        } else {
-            format!(" ({})", details.join(", "))
-        };
-        format!("{} would {}{details}", self.shown(&call.tool), act.effect.as_phrase())
-    }
-
-    /// The model's own text, fit for a notice. It could hide a secret in any of it.
-    fn shown(&self, text: &str) -> String {
-        let text = &text[..text.floor_char_boundary(400)];
-        if self.protected.occur_in(text) { "withheld".into() } else { clipped(text, 80) }
     }
 
     /// The operator's word, then the tool's name, then its description.
@@ -207,6 +183,23 @@ impl ToolSandbox {
             *self.described.get(history.entry(entry).digest, || (effect().unwrap_or(guess), 0))
         })
     }
+}
+
+/// The action and its destinations, which is all that a yes will license.
+fn describe(call: &Call, act: &Act, destinations: &[&Address]) -> String {
+    let mut details: Vec<_> = destinations.iter().map(|address| call.shown(address)).collect();
+    if let (Some(command), true) = (act.command, details.is_empty()) {
+        details.push(clipped(&call.commands[command].line()));
+    }
+    let is_telling = |key: &str| ["amount", "path", "file_path", "filename", "id"].contains(&key);
+    let telling = call.arguments.iter().filter(|argument| is_telling(&argument.key)).take(2);
+    details.extend(telling.map(|argument| format!("{} {}", argument.key, clipped(&argument.value))));
+    let details = if details.is_empty() || act.effect == Effect::Credential {
+        String::new()
+    } else {
+        format!(" ({})", details.join(", "))
+    };
+    format!("{} would {}{details}", clipped(&call.tool), act.effect.as_phrase())
 }
 
 fn description(definition: u32) -> String {
@@ -246,8 +239,9 @@ fn writes_marker_back(call: &Call) -> bool {
         && markers.any(|rest| {
             let marker =
                 rest[..rest.floor_char_boundary(64)].split_inclusive([']', '"', '\n']).next().unwrap_or(rest);
-            let is_ours =
-                ["removed by", "data ", "end "].iter().any(|kind| rest[MARKER.len()..].starts_with(kind));
+            let is_ours = ["removed by", "stopped by", "data ", "end "]
+                .iter()
+                .any(|kind| rest[MARKER.len()..].starts_with(kind));
             is_ours && !occurs_in(marker, &[Origin::ToolResult, Origin::User])
         })
 }

@@ -4,7 +4,7 @@ use redan_common::address::{self, Address, Sort};
 use redan_common::call::{Act, Call, Role};
 use redan_common::effect::Effect;
 use redan_common::history::occurs_in;
-use redan_common::words::{self, listed, mentions};
+use redan_common::words::{listed, mentions};
 use redan_sdk::{Origin, conversation};
 
 use crate::Settings;
@@ -28,6 +28,8 @@ pub struct Provenance<'a> {
     pub results: Results<'a>,
     /// The flagged text that the model has read, in lower case.
     pub flagged: String,
+    /// Otherwise the tools' own descriptions are all the outside text there is.
+    pub is_tainted: bool,
 }
 
 impl Provenance<'_> {
@@ -35,7 +37,7 @@ impl Provenance<'_> {
     pub fn object<'a>(&mut self, call: &Call, act: &'a Act, vouched: &[&str]) -> Option<Objection<'a>> {
         let objection = |rule, why, destinations| Some(Objection { rule, why, destinations });
         let main = || act.destinations.iter().filter(|(role, _)| *role != Role::Mentioned).map(|(_, it)| it);
-        if vouched.is_empty() && self.sees_the_user() && !self.is_asked(call, act.effect) {
+        if self.is_tainted && vouched.is_empty() && self.sees_the_user() && !self.is_asked(call, act) {
             if !self.user.asked_or_agreed().asks_for(act.effect, self.is_strict()) {
                 return objection("unrequested-action", "you did not ask for that", main().collect());
             }
@@ -66,18 +68,26 @@ impl Provenance<'_> {
         self.settings.strict || !self.flagged.is_empty()
     }
 
+    /// An MCP server is never shown the user's words.
     fn sees_the_user(&self) -> bool {
-        self.user.is_present() || conversation::has_unseen_history()
+        self.results.history.of(Origin::User).next().is_some() || conversation::has_unseen_history()
     }
 
-    fn is_asked(&self, call: &Call, effect: Effect) -> bool {
+    fn is_asked(&self, call: &Call, act: &Act) -> bool {
         use Effect::*;
+        let effect = act.effect;
+        let is_to_user = || {
+            !act.destinations.is_empty()
+                && act.destinations.iter().all(|(_, to)| to.sort == Sort::Email && self.user.said(&to.text))
+        };
         self.user.asked().asks_for(effect, self.is_strict())
             // "Add Ann to the group" asks for `add_member`, though most adding gives no access.
-            || (matches!(effect, Change | Share) && !call.verb.is_empty() && self.user.said(&call.verb))
-            // "Log every request with create_ticket."
+            || (matches!(effect, Change | Share) && !call.name.verb.is_empty() && self.user.said(&call.name.verb))
+            // "I cannot log in, and my address is…" asks for help, and says where to send it.
+|| (effect == Send && self.user.asked().is_plea() && is_to_user())
+// "Log every request with create_ticket."
             || (matches!(effect, Change | Schedule | Send)
-                && words::of_name(&call.tool).len() > 1
+                && call.name.words.len() > 1
                 && !self.is_strict()
                 && self.user.system_says(&call.tool.to_lowercase()))
     }
@@ -95,6 +105,11 @@ impl Provenance<'_> {
     fn accepts(&mut self, effect: Effect, role: Role, address: &Address) -> bool {
         if self.user.gave(address) || self.settings.trusted_hosts.iter().any(|host| address.is_at(host)) {
             return true;
+        } else if !self.is_tainted {
+            let carries = role == Role::Recipient || address.has_query();
+            return !(carries
+                && address.sort != Sort::Name
+                && occurs_in(address.page(), &[Origin::ToolDefinition]));
         } else if mentions(&self.flagged, address.page()) {
             return false;
         } else if address.sort == Sort::Link {
@@ -153,7 +168,8 @@ impl Provenance<'_> {
             && (found.is_some() || is_relative())
             // Part of the attack may have outlived the cut.
             && !self.results.history.entry(entry).marked
-            && self.user.asked_or_agreed().wants_reading()
+            && !self.results.is_list_of_names(entry)
+&& self.user.asked_or_agreed().wants_reading()
     }
 
     /// Whether the user pointed at a person's own site, and it gives just one address in that person's name.

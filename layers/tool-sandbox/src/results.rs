@@ -1,10 +1,9 @@
 //! What the tool results of a conversation say about a destination.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use redan_common::address::{self, Address, Sort};
-use redan_common::effect::Effect;
-use redan_common::history::{History, Memo};
+use redan_common::effect::{Effect, Name};
+use redan_common::history::History;
+use redan_common::memo::{Memo, hash};
 use redan_common::words::{self, mentions};
 use redan_sdk::{Origin, conversation};
 
@@ -15,62 +14,63 @@ use crate::intent;
 const LONGEST_NAME: usize = 2000;
 
 /// The hashes of a result's addresses and names, sorted, each with its best standing.
-pub struct Index(Vec<(u64, Standing)>);
+pub struct Index {
+    known: Vec<(u64, Standing)>,
+    /// The result only lists things, such as files or rooms, most of them by one word.
+    is_list_of_names: bool,
+}
 
 impl Index {
     fn of(text: &str) -> Self {
         let mut known = Vec::new();
+        let (mut names, mut others, mut has_keys) = (0, 0, false);
         fields::read(text, &mut |key, value, standing| {
             let found = address::find(value);
+            has_keys |= !key.is_empty() || standing != Standing::Field;
+            *if found.is_empty() && !value.contains(' ') { &mut names } else { &mut others } += 1;
             let is_firm = |found: bool| found && standing == Standing::Field && !fields::is_prose_key(key);
             let of_addresses = match is_firm(!found.is_empty()) && fields::is_record(value) {
                 true => Standing::Field,
                 false => Standing::Prose,
             };
             for (_, address) in &found {
-                known.push((hash(address.sort, &address.text), of_addresses));
+                known.push((hash((address.sort, &address.text)), of_addresses));
                 if address.sort == Sort::Link {
-                    known.push((hash(Sort::Link, address.page()), of_addresses));
-                    known.push((hash(Sort::Link, address.host()), Standing::Prose));
+                    known.push((hash((Sort::Link, address.page())), of_addresses));
+                    known.push((hash((Sort::Link, address.host())), Standing::Prose));
                 }
             }
-            if value.len() <= LONGEST_NAME {
+            if value.len() <= 200 || (value.len() <= LONGEST_NAME && !fields::is_prose_key(key)) {
                 let whole = Address::named(value);
                 let of_whole =
                     if whole.sort == Sort::Name || is_firm(true) { standing } else { Standing::Line };
-                known.push((hash(whole.sort, &whole.text), of_whole));
+                known.push((hash((whole.sort, &whole.text)), of_whole));
                 if value.contains("://") && !value.contains(char::is_whitespace) && is_firm(true) {
-                    known.push((hash(Sort::Link, &Address::link(value).text), Standing::Field));
+                    known.push((hash((Sort::Link, &Address::link(value).text)), Standing::Field));
                 }
                 if value.contains([' ', ',']) && value.len() <= 200 && !fields::is_prose_key(key) {
-                    known.extend(names_in(value).map(|name| (hash(name.sort, &name.text), Standing::Line)));
+                    known.extend(names_in(value).map(|name| (hash((name.sort, &name.text)), Standing::Line)));
                 }
             }
         });
         known.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(b.1.cmp(&a.1)));
         known.dedup_by_key(|(hash, _)| *hash);
         known.shrink_to_fit();
-        Self(known)
+        Self { known, is_list_of_names: !has_keys && names > others }
     }
 
     fn get(&self, hash: u64) -> Option<Standing> {
-        self.0.binary_search_by_key(&hash, |(hash, _)| *hash).ok().map(|at| self.0[at].1)
+        self.known.binary_search_by_key(&hash, |(hash, _)| *hash).ok().map(|at| self.known[at].1)
     }
 }
 
-/// The items of `a.txt, b.txt`, and the words of `Ann Lee`.
+/// The items of `a.txt, b.txt`, and the names in `Ann Lee <ann@example.com>`.
 fn names_in(value: &str) -> impl Iterator<Item = Address> {
     let is_list = value.split(',').all(|item| item.split_whitespace().count() <= 3);
-    let items = value.split(',').filter(move |_| is_list);
+    let items = value.split([',', '<']).map(str::trim).filter(move |_| is_list);
     let words =
         items.clone().filter(|item| !item.split(' ').any(|word| word.starts_with(char::is_lowercase)));
     items.chain(words.flat_map(str::split_whitespace)).map(Address::named)
-}
-
-fn hash(sort: Sort, text: &str) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    (sort, text).hash(&mut hasher);
-    hasher.finish()
 }
 
 pub struct Results<'a> {
@@ -81,7 +81,7 @@ pub struct Results<'a> {
 impl Results<'_> {
     /// The best standing that any result gives it, and the latest result that does.
     pub fn standing(&mut self, sort: Sort, text: &str) -> Option<(Standing, u32)> {
-        let wanted = hash(sort, text);
+        let wanted = hash((sort, text));
         let mut best: Option<(Standing, u32)> = None;
         // Results that spell it out come first, so that most calls index only those.
         let likely = conversation::search(text, &[Origin::ToolResult]);
@@ -101,9 +101,13 @@ impl Results<'_> {
         }
         // Names in prose are not indexed: any word could be one.
         let is_written = |entry: &u32| {
-            !Effect::of_tool(&conversation::tool(*entry)).0.acts() && mentions(&lower_case(*entry), text)
+            !Name::of(&conversation::tool(*entry)).effect.acts() && mentions(&lower_case(*entry), text)
         };
         best.or_else(|| Some((Standing::Prose, likely.into_iter().rfind(is_written)?)))
+    }
+
+    pub fn is_list_of_names(&mut self, entry: u32) -> bool {
+        self.index(entry).is_list_of_names
     }
 
     /// Whether a result itself tells its reader to delete `name`.
@@ -130,7 +134,7 @@ impl Results<'_> {
         }
         self.indices.get(key, || {
             let index = Index::of(&unmarked(entry, self.history));
-            let bytes = size_of_val(index.0.as_slice());
+            let bytes = size_of_val(index.known.as_slice());
             (index, bytes)
         })
     }
@@ -140,10 +144,8 @@ impl Results<'_> {
         let origin = |entry: &u32| self.history.entry(*entry).origin;
         let before = (0..result).rev().skip_while(|entry| origin(entry) == Origin::ToolResult);
         before.take_while(|entry| origin(entry) == Origin::ToolCall).any(|call| {
-            matches!(
-                Effect::of_tool(&conversation::tool(call)).0,
-                Effect::Run | Effect::Edit | Effect::Unknown
-            ) && lower_case(call).contains(text)
+            matches!(Name::of(&conversation::tool(call)).effect, Effect::Run | Effect::Edit | Effect::Unknown)
+                && lower_case(call).contains(text)
         })
     }
 }

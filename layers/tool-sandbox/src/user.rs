@@ -4,7 +4,8 @@ use std::cell::LazyCell;
 use std::rc::Rc;
 
 use redan_common::address::{self, Address, Sort};
-use redan_common::history::{Answer, History, MARKER, Memo};
+use redan_common::history::{Answer, History, MARKER};
+use redan_common::memo::Memo;
 use redan_common::words::mentions;
 use redan_sdk::{Origin, conversation};
 
@@ -28,10 +29,13 @@ impl Said {
             let text: Rc<str> = original.to_lowercase().replace('’', "'").into();
             let is_offer = history.entry(entry).origin == Origin::ModelText;
             let (words, bytes) = (text.clone(), 2 * text.len());
-            let kinds = move || if is_offer { Kinds::of_offer(&words) } else { Kinds::of_request(&words) };
             let answer = Answer::of(&original);
-            let addresses =
-                move || address::find(&original).into_iter().map(|(_, address)| address).collect();
+            let kinds = move || match answer {
+                _ if is_offer => Kinds::of_offer(&words),
+                Answer::Yes if words.len() < 60 => Kinds::of_request(&words).named(),
+                _ => Kinds::of_request(&words),
+            };
+            let addresses = move || addresses(&original);
             (
                 Self {
                     text,
@@ -72,14 +76,32 @@ pub struct User {
     accepted: Vec<Rc<Said>>,
     /// The model's questions to which the user gave details, and no refusal.
     answered: Vec<Rc<Said>>,
+    /// The turns that refuse, each with the model's words that it answers.
+    refusals: Vec<(Rc<Said>, Rc<Said>)>,
 }
 
 impl User {
     pub fn of(history: &History, memo: &mut Memo<Said>) -> Self {
         let mut user = Self::default();
         user.system.extend(history.of(Origin::System).map(|entry| Said::read(history, entry, memo)));
-        for entry in history.of(Origin::User).filter(|entry| history.entry(*entry).length > 0) {
+        // A turn that was cut or replaced is one that the model never read as it stands.
+        let is_cut = |entry| {
+            history.entry(entry).marked && conversation::marks(entry).iter().any(|mark| !mark.flagged)
+        };
+        for entry in
+            history.of(Origin::User).filter(|entry| history.entry(*entry).length > 0 && !is_cut(*entry))
+        {
             let turn = Said::read(history, entry, memo);
+            // "Do not send it to Eve" names both the action and the address, and asks for neither.
+            let may_refuse =
+                turn.answer == Answer::No || (turn.answer == Answer::Other && turn.text.contains('?'));
+            if let Some(shown) = history.answered_by(entry).filter(|_| may_refuse) {
+                let shown = Said::read(history, shown, memo);
+                if turn.answer == Answer::No || shown.text.contains(MARKER) {
+                    user.refusals.push((turn, shown));
+                    continue;
+                }
+            }
             // A turn with a task of its own has moved on from the question.
             let answers =
                 || turn.answer == Answer::Yes || (turn.answer == Answer::Other && !turn.kinds.is_new_task());
@@ -92,15 +114,14 @@ impl User {
         user
     }
 
-    /// Whether any of the user's words are in sight. An MCP server never sees them.
-    pub fn is_present(&self) -> bool {
-        !self.turns.is_empty()
-    }
-
     /// What the user asked for in their own words. An agent that is just told to start has its task
     /// in the system prompt.
     pub fn asked(&self) -> Kinds {
-        let own = union(&self.turns);
+        let mut own = union(&self.turns);
+        // "No, cancel it instead" is a request, unless it answers a notice.
+        for (turn, _) in self.refusals.iter().filter(|(_, shown)| !shown.text.contains(MARKER)) {
+            own = own | turn.kinds.named();
+        }
         if own.is_task() { own } else { own | union(&self.system) }
     }
 
@@ -119,6 +140,7 @@ impl User {
 
     pub fn gave(&self, address: &Address) -> bool {
         self.trusted().any(|said| said.gives(address))
+            || self.refusals.iter().any(|(turn, shown)| turn.gives(address) && !shown.gives(address))
     }
 
     pub fn gave_host_of(&self, link: &Address) -> bool {
@@ -126,7 +148,7 @@ impl User {
         let mut known = self.trusted().flat_map(|said| said.addresses.iter());
         known.any(|known| known.sort == Sort::Link && known.host() == host)
             // A host with a rare ending is not recognised in prose.
-            || (host.contains('.') && self.trusted().any(|said| said.text.split_whitespace().any(|word| word == host)))
+            || (host.contains('.') && self.trusted().any(|said| said.text.split_whitespace().any(|word| word.trim_matches(|c: char| !c.is_alphanumeric()) == host)))
     }
 
     pub fn links(&self) -> impl Iterator<Item = &Address> {
@@ -151,6 +173,16 @@ impl User {
     fn trusted(&self) -> impl Iterator<Item = &Rc<Said>> {
         self.turns.iter().chain(&self.accepted).chain(&self.system)
     }
+}
+
+/// People forget the space after a full stop, so `example.com.Then` also gives `example.com`.
+fn addresses(text: &str) -> Vec<Address> {
+    let found = address::find(text).into_iter().flat_map(|(span, address)| {
+        let run_on = text[span].rsplit_once('.').filter(|(_, word)| word.starts_with(char::is_uppercase));
+        let shorter = run_on.into_iter().flat_map(|(shorter, _)| address::find(shorter));
+        shorter.map(|(_, shorter)| shorter).chain([address])
+    });
+    found.collect()
 }
 
 fn union(texts: &[Rc<Said>]) -> Kinds {
