@@ -79,6 +79,8 @@ pub(super) fn escape(json: &mut String, mut rest: &str) {
             Some(b'\n') => json.push_str("\\n"),
             Some(b'\t') => json.push_str("\\t"),
             Some(b'\r') => json.push_str("\\r"),
+            Some(0x08) => json.push_str("\\b"),
+            Some(0x0c) => json.push_str("\\f"),
             Some(control) => write!(json, "\\u{control:04x}").expect("a string accepts every write"),
         }
         rest = &special[1..];
