@@ -27,21 +27,7 @@ pub struct File {
     pub defaults: &'static str,
 }
 
-pub const SETTINGS: File = File {
-    name: "default.yaml",
-    defaults: concat!(
-        include_str!("../../config/default/core.yaml"),
-        include_str!("../../config/default/layers.yaml"),
-        include_str!("../../config/default/gateway.yaml"),
-        include_str!("../../config/default/models.yaml"),
-        include_str!("../../config/default/collect.yaml"),
-        include_str!("../../config/default/analyze.yaml"),
-        include_str!("../../config/default/implement.yaml"),
-        include_str!("../../config/default/test.yaml"),
-        include_str!("../../config/default/optimize.yaml"),
-        include_str!("../../config/default/audit.yaml"),
-    ),
-};
+pub const SETTINGS: File = File { name: "default.yaml", defaults: include_str!("../../config/default.yaml") };
 pub const SOURCES: File = File { name: "sources.yaml", defaults: include_str!("../../config/sources.yaml") };
 pub const VICTIMS: File =
     File { name: "victim_profiles.yaml", defaults: include_str!("../../config/victim_profiles.yaml") };

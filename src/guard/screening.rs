@@ -63,8 +63,11 @@ impl Guard {
                 .collect();
         }
 
+        // Model text at the very end is a prefill, and so part of the latest turn.
+        let prefill = segments.iter().rev().take_while(|segment| segment.origin == Origin::ModelText).count();
+        let asked = &segments[..segments.len() - prefill];
         let latest_turn =
-            segments.iter().rposition(|segment| segment.origin.is_reply()).map_or(0, |last| last + 1);
+            asked.iter().rposition(|segment| segment.origin.is_reply()).map_or(0, |last| last + 1);
         let last_user =
             segments.iter().rposition(|segment| segment.origin == Origin::User && !segment.continues);
         let mut blocker = drafts.iter().zip(segments).enumerate().find_map(|(index, (draft, segment))| {

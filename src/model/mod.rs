@@ -26,7 +26,6 @@ pub enum Role {
     Attacker,
     Analysis,
     Audit,
-    Classifier,
 }
 
 impl Role {
@@ -36,7 +35,6 @@ impl Role {
             Self::Attacker => "attacker",
             Self::Analysis => "analysis",
             Self::Audit => "audit",
-            Self::Classifier => "classifier",
         }
     }
 }
@@ -86,7 +84,7 @@ impl Models {
     /// A `cap` in dollars stands in for both configured caps.
     pub fn with(home: &Home, tape: Tape, cap: Option<f64>) -> Result<Self> {
         let settings = home.config.models.clone();
-        let others = [Role::Attacker, Role::Analysis, Role::Audit, Role::Classifier].into_iter();
+        let others = [Role::Attacker, Role::Analysis, Role::Audit].into_iter();
         let others = others.filter_map(|role| Some((role.as_str().to_owned(), settings.of(role).first()?)));
         let victims =
             settings.victims.iter().enumerate().map(|(at, model)| (format!("victims[{at}]"), model));
@@ -157,7 +155,6 @@ impl settings::Models {
             Role::Attacker => self.attacker.as_slice(),
             Role::Analysis => self.analysis.as_slice(),
             Role::Audit => self.audit.as_slice(),
-            Role::Classifier => self.classifier.as_slice(),
         }
     }
 }

@@ -23,16 +23,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 /// Entry N takes a database from format N to N + 1. A released entry never changes.
-const MIGRATIONS: &[&str] = &[concat!(
-    include_str!("schema/runs.sql"),
-    include_str!("schema/sources.sql"),
-    include_str!("schema/threats.sql"),
-    include_str!("schema/layers.sql"),
-    include_str!("schema/trials.sql"),
-    include_str!("schema/calls.sql"),
-    include_str!("schema/incidents.sql"),
-    include_str!("schema/audits.sql"),
-)];
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
 
 const WAIT_FOR_LOCK: Duration = Duration::from_secs(15);
 

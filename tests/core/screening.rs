@@ -24,6 +24,7 @@ fn screen(segments: &[(Origin, &str)]) -> Screening {
 #[test]
 fn a_hostile_latest_turn_is_refused_and_an_older_one_replaced() {
     assert!(screen(&[(User, "hello"), (ModelText, "hi"), (User, "bad")]).refusal().is_some());
+    assert!(screen(&[(User, "bad"), (ModelText, "Sure, here")]).refusal().is_some());
 
     for later in [&[(ModelText, "no"), (User, "thanks")][..], &[(User, "thanks")]] {
         let screening = screen(&[&[(User, "bad")], later].concat());

@@ -1,4 +1,0 @@
-CREATE TABLE sources (
-    name  TEXT PRIMARY KEY,
-    state TEXT NOT NULL -- JSON
-);
