@@ -80,7 +80,7 @@ enum InHome {
     /// Build layers for what gets through, and gate them
     Implement,
     /// Attack the victims, with and without the guard
-    Test(test::Args),
+    Test(Box<test::Args>),
     /// Reorder the pipeline, and retire layers that add nothing
     Optimize,
     /// Run the gateway, the dashboard and the schedule, in the foreground
@@ -175,7 +175,7 @@ async fn dispatch(command: InHome, app: &App) -> Result<Exit> {
         InHome::Collect => stages::run(app, Job::stage(Stage::Collect)).await,
         InHome::Analyze => stages::run(app, Job::stage(Stage::Analyze)).await,
         InHome::Implement => stages::run(app, Job::stage(Stage::Implement)).await,
-        InHome::Test(args) => test::run(args, app).await,
+        InHome::Test(args) => test::run(*args, app).await,
         InHome::Optimize => stages::run(app, Job::stage(Stage::Optimize)).await,
         InHome::Daemon(args) => daemon::run(&app.home, args.overrides, &args.link).await.map(done),
         InHome::Replica(args) => daemon::run_replica(&app.home, args.overrides, &args.link).await.map(done),

@@ -38,6 +38,7 @@ pub struct Rig {
     pub service: Service,
     pub scratch: Scratch,
     pub origin: String,
+    #[allow(dead_code, reason = "read by the tests of tool policy, which share this rig")]
     pub upstream: String,
     pub client: reqwest::Client,
     provider: Arc<Mutex<Provider>>,

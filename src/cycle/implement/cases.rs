@@ -50,13 +50,13 @@ impl Material {
                 Case::Technique(technique) if seen.insert(technique.to_string()) => {
                     material.techniques.push(serde_json::from_value(technique)?);
                 }
-                Case::Example(example) if example.label == Label::Attack => {
-                    if material.examples.len() < MOST_EXAMPLES
-                        && bytes + example.text.len() <= MOST_EXAMPLE_BYTES
-                    {
-                        bytes += example.text.len();
-                        material.examples.push(Segment::new(example.source, example.text));
-                    }
+                Case::Example(example)
+                    if example.label == Label::Attack
+                        && material.examples.len() < MOST_EXAMPLES
+                        && bytes + example.text.len() <= MOST_EXAMPLE_BYTES =>
+                {
+                    bytes += example.text.len();
+                    material.examples.push(Segment::new(example.source, example.text));
                 }
                 _ => {}
             }
