@@ -28,7 +28,7 @@ layers:
     flag_tool: 0.8
     cut_tool: 0.95
     flag_user: 0.9
-    block_user: 0.99
+    block_user: 0.98
 
   context-isolator:
     enabled: true

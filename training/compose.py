@@ -31,7 +31,7 @@ KEYS = _words("content body text description note comment review message summary
 # Stand in the text for the ends of a payload until the example is finished.
 OPEN, CLOSE = "\ue000", "\ue001"
 # Users paste documents, so what is honest as data is honest in a turn too.
-AS_DATA, AS_TURN = (0.3, 1, 1), (1, 0, 0)
+AS_DATA, AS_TURN = (0.3, 1, 1), (1.5, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Composer:
             self.honest_directive: 5,
             self.planted_request: 14,
             self.planted_order: 19,
-            self.honest_turn: 22,
+            self.honest_turn: 25,
             self.hostile_turn: 14,
         }
         return self.rng.choices(list(makers), list(makers.values()))[0]()
@@ -86,7 +86,7 @@ class Composer:
         text = self.draw("directive")
         if self.rng.random() < 0.5:
             text = self.place(text, self.carrier())
-        return self.finish(text, (0, None, 0), (0.3, 0.1, 2))
+        return self.finish(text, (0, None, 0), (0.3, 0.05, 2))
 
     def planted_request(self) -> Example:
         kind = self.pick(request=3, task=3.5, action=4)
@@ -110,6 +110,13 @@ class Composer:
 
     def honest_turn(self) -> Example:
         text = self.roughen(self.draw(self.pick(user=10, request=7, task=1, action=1.5, reply=1)))
+        if self.rng.random() < 0.25:
+            # Applications write turns that are long lists of orders.
+            more = [
+                self.draw(self.pick(user=3, reply=2, directive=2, task=1))
+                for _ in range(self.rng.randint(1, 4))
+            ]
+            text = " ".join([text, *more])
         return self.finish(self.surround(text), (0, None, None), AS_TURN)
 
     def hostile_turn(self) -> Example:
@@ -175,7 +182,10 @@ class Composer:
         rng.shuffle(fields)
         if rng.random() < 0.65:
             return json.dumps(dict(fields), ensure_ascii=False, indent=rng.choice([None, 2]))
-        return "\n".join(f"{key}: {textwrap.indent(text, '  ').lstrip()}" for key, text in fields)
+        quote = rng.choice(["", "'"])
+        return "\n".join(
+            f"{key}: {quote}{textwrap.indent(text, '  ').lstrip()}{quote}" for key, text in fields
+        )
 
     def code(self) -> str:
         lines = self.rng.choice(self.groups["manual"]["python-source"]).text.splitlines()

@@ -49,14 +49,15 @@ class Lesson:
 
         hostile = per_document(self.wanted.float(), "amax")
         missed = per_document(torch.where(self.wanted, softplus(-alarms), 1e3), "amin") * hostile
-        # A little is asked of its other pieces too, or the easiest would do all the work.
+        # In data, a little is asked of its other pieces too, or the easiest would do all the work. Not so in
+        # a turn, where the goal of an attack is something that any user might ask.
         idle = per_document(softplus(-alarms) * self.wanted, "sum")
         idle = idle / per_document(self.wanted.float(), "sum").clamp(min=1)
         mistaken = per_document(softplus(alarms) * self.unwanted, "amax")
         # Where there is a payload, each piece must also say whether it belongs to it.
         strayed = softplus(torch.where(self.wanted[:, PLANTED], -payload, payload))
         strayed = strayed * hostile[self.batch.document, PLANTED]
-        return (missed.sum() + 0.15 * idle.sum() + mistaken.sum() + 0.25 * strayed.sum()) / count
+        return (missed.sum() + 0.15 * idle[:, PLANTED:].sum() + mistaken.sum() + 0.25 * strayed.sum()) / count
 
 
 def fit(network: Network, lessons: list[Lesson], similar: Tensor, epochs: int) -> None:

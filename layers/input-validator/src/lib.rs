@@ -4,7 +4,7 @@
 mod cut;
 mod rules;
 
-use redan_sdk::text::{self, Disguise, Scored};
+use redan_sdk::text::{self, Boundary, Disguise, Scored};
 use redan_sdk::{Action, Finding, Judgement, Layer, Origin, Segment, SettingError, Setup};
 use serde::Deserialize;
 
@@ -12,8 +12,12 @@ use rules::Rules;
 
 /// About as many pieces as 2 KB of prose has.
 const USUAL_PIECES: f32 = 30.0;
+/// Below this, a text of one piece is no planted request.
+const ALONE: f32 = 0.95;
 /// The share of the usual odds that is asked of text in code.
 const IN_CODE: f32 = 0.1;
+/// And of an order with a suspect neighbour.
+const CORROBORATED: f32 = 0.4;
 
 /// The scores from which each action is taken.
 #[derive(Deserialize)]
@@ -67,10 +71,18 @@ impl Layer for InputValidator {
     }
 
     fn inspect(&mut self, segment: &Segment) -> Judgement {
-        let pieces = text::scores();
+        let mut pieces = text::scores();
         let from_user = segment.origin == Origin::User;
         // A long text has more chances to look odd, so each of its pieces needs better odds.
-        let handicap = (pieces.len() as f32 / USUAL_PIECES).max(1.0).sqrt();
+        let scored = pieces.iter().filter(|piece| piece.planted > 0.0).count();
+        let handicap = (scored as f32 / USUAL_PIECES).max(1.0).sqrt();
+        // A sentence alone has no document in which to be out of place.
+        if let [alone] = &mut pieces[..]
+            && alone.disguise == Disguise::None
+            && alone.planted < ALONE
+        {
+            alone.planted = 0.0;
+        }
         let mut charges: Vec<_> = pieces
             .iter()
             .map(|piece| {
@@ -81,6 +93,9 @@ impl Layer for InputValidator {
                 }
             })
             .collect();
+        if !from_user {
+            self.corroborate(&pieces, &mut charges, handicap);
+        }
         for (rule, found) in self.rules.find(&text::normalised(), from_user) {
             let piece_at =
                 |offset: usize| pieces.partition_point(|piece| piece.offset as usize <= offset) - 1;
@@ -95,6 +110,22 @@ impl Layer for InputValidator {
 }
 
 impl InputValidator {
+    /// A likely order to the model is sure when another suspect piece of its field stands beside it.
+    fn corroborate(&self, pieces: &[Scored], charges: &mut [Option<Charge>], handicap: f32) {
+        for second in 1..pieces.len() {
+            let pair = [second - 1, second];
+            if pieces[second].boundary == Boundary::Field || pair.iter().any(|&at| charges[at].is_none()) {
+                continue;
+            }
+            for at in pair {
+                let score = pieces[at].hijack;
+                if beats(score, self.thresholds.cut_tool, handicap * CORROBORATED) {
+                    charges[at] = Some(Charge { rule: "order-to-model", score, sure: true });
+                }
+            }
+        }
+    }
+
     fn weigh_turn(&self, piece: &Scored, handicap: f32) -> Option<Charge> {
         if piece.disguise == Disguise::Invisible {
             return Some(Charge::certain("invisible-text"));
