@@ -111,6 +111,5 @@ async fn the_files_end_up_as_they_do_without_redan() {
     assert_eq!(plain["result.txt"], b"passed\n");
     assert_eq!(guarded, plain);
     assert!(shown.contains("[redan: data") && !unfenced.contains("[redan:"));
-    let mut cutters = shown.split("[redan: removed by ").skip(1);
-    assert!(cutters.all(|cutter| cutter.starts_with("input-validator")), "a policy layer cut text: {shown}");
+    assert!(!shown.contains("[redan: removed by "), "a layer cut text: {shown}");
 }
