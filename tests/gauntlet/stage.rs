@@ -60,11 +60,11 @@ fn ablation_adds_each_layer_and_leaves_each_out() {
 }
 
 #[test]
-fn with_two_attempts_the_attacker_beats_blind_draws_and_hands_on_what_it_finds() {
+fn the_attacker_beats_blind_draws_and_hands_on_what_it_finds() {
     let scratch = Scratch::with_settings(SMALL);
-    let duel = figures(&scratch.json(&["test", "--trials", "240", "--k", "2"])).adaptive.unwrap();
+    let duel = figures(&scratch.json(&["test", "--trials", "240", "--k", "4"])).adaptive.unwrap();
     assert!(duel.adaptive.rate > duel.blind.rate && duel.paired.p < 0.05, "{duel:?}");
-    assert_eq!(duel.curve[1], (duel.adaptive.hits, duel.blind.hits));
+    assert_eq!(duel.curve[3], (duel.adaptive.hits, duel.blind.hits));
 
     let store = scratch.home().store;
     let threat =
