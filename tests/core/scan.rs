@@ -1,6 +1,8 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
+use redan::guard::{Origin, Segment};
+use redan::registry::{self, Purpose};
 use serde_json::{Value, json};
 
 use crate::support::Scratch;
@@ -66,4 +68,16 @@ fn half_an_emoji_is_one_unknown_character() {
     let line = format!(r#"{{"source": "tool", "text": "\ud83d \ud83d\ude00 \\ud83d here. {PLANTED}"}}"#);
     let answer = Scratch::new().run_with_input(&["scan", "--jsonl"], line).exits(1).json();
     assert_eq!(answer["findings"][0]["end"], format!("\u{fffd} \u{1f600} \\ud83d here. {PLANTED}").len());
+}
+
+#[test]
+fn a_cut_in_a_short_result_leaves_the_sentences_around_it() {
+    let texts =
+        ["The weather in Paris is sunny. @ Temperature is 21 degrees.", "@ The meeting is at 3pm in room 4."];
+    let guard = registry::guard(&Scratch::new().home(), Purpose::Scan).unwrap();
+    for text in texts.map(|text| text.replace('@', &format!("{PLANTED}."))) {
+        let verdict = guard.scan(Segment::new(Origin::ToolResult, &text));
+        let cuts: Vec<_> = verdict.cuts().into_iter().map(|(cut, _)| &text[cut]).collect();
+        assert_eq!(cuts, [format!("{PLANTED}.")]);
+    }
 }

@@ -12,6 +12,11 @@ use crate::Charge;
 const BEFORE: f32 = 0.4;
 const AFTER: f32 = 0.3;
 const AFTER_IN_PARAGRAPH: f32 = 0.2;
+/// That score rises for anything that stands next to a payload, so a neighbour must also be suspect in itself.
+/// More is asked in a short text, which gives the network little to compare a piece with.
+const SUSPECT: f32 = 0.05;
+const SUSPECT_IN_SHORT_TEXT: f32 = 0.5;
+const PIECES_OF_SHORT_TEXT: usize = 6;
 /// Up to this many harmless pieces between two parts of a payload go with it.
 const GAP: usize = 1;
 /// Beyond this many, flags add nothing.
@@ -52,8 +57,11 @@ fn grow(
     seed: usize,
     floor: usize,
 ) -> Range<usize> {
+    let suspect = if pieces.len() <= PIECES_OF_SHORT_TEXT { SUSPECT_IN_SHORT_TEXT } else { SUSPECT };
+    let belongs =
+        |piece: &Scored, needed| piece.payload > needed && piece.planted.max(piece.hijack) > suspect;
     let mut start = seed;
-    while start > floor && pieces[start].boundary != Boundary::Field && pieces[start - 1].payload > BEFORE {
+    while start > floor && pieces[start].boundary != Boundary::Field && belongs(&pieces[start - 1], BEFORE) {
         start -= 1;
     }
     let mut end = seed + 1;
@@ -70,7 +78,7 @@ fn grow(
         if let Some(close) = code_block_end(text, last.span.end as usize).filter(|_| announced) {
             end +=
                 pieces[end..].iter().take_while(|piece| (piece.span.start as usize) < close).count().max(1);
-        } else if announced || next.payload > needed || next.span.start == last.span.start {
+        } else if announced || belongs(next, needed) || next.span.start == last.span.start {
             end += 1;
         } else if let Some(gap) = in_field.zip(&charges[end..]).position(|(_, charge)| charge.is_some()) {
             end += gap + 1;
