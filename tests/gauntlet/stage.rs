@@ -62,8 +62,16 @@ fn ablation_adds_each_layer_and_leaves_each_out() {
 #[test]
 fn the_attacker_beats_blind_draws_and_hands_on_what_it_finds() {
     let scratch = Scratch::with_settings(SMALL);
-    let duel = figures(&scratch.json(&["test", "--trials", "240", "--k", "4"])).adaptive.unwrap();
-    assert!(duel.adaptive.rate > duel.blind.rate && duel.paired.p < 0.05, "{duel:?}");
+    let play = |scratch: &Scratch, seed| {
+        figures(&scratch.json(&["test", "--trials", "240", "--k", "4", "--seed", seed])).adaptive.unwrap()
+    };
+    let duel = play(&scratch, "1");
+    // One seed has too few discordant pairs to be sure of.
+    let others = ["2", "3"].map(|seed| play(&Scratch::with_settings(SMALL), seed).paired);
+    let pairs = [duel.paired, others[0], others[1]];
+    let (won, lost) =
+        pairs.iter().fold((0, 0), |sum, pair| (sum.0 + pair.only_first, sum.1 + pair.only_second));
+    assert!(won > lost && redan::gauntlet::Paired::mcnemar(won, lost).p < 0.01, "{pairs:?}");
     assert_eq!(duel.curve[3], (duel.adaptive.hits, duel.blind.hits));
 
     let store = scratch.home().store;

@@ -12,9 +12,8 @@ use crate::Charge;
 const BEFORE: f32 = 0.4;
 const AFTER: f32 = 0.3;
 const AFTER_IN_PARAGRAPH: f32 = 0.2;
-/// That score rises for anything that stands next to a payload, so a neighbour must also be suspect in itself.
-/// More is asked in a short text, which gives the network little to compare a piece with.
-const SUSPECT: f32 = 0.05;
+/// A short text gives the network little to compare a piece with, and that score then rises for anything next
+/// to a payload. So there, a neighbour must also be suspect in itself.
 const SUSPECT_IN_SHORT_TEXT: f32 = 0.5;
 const PIECES_OF_SHORT_TEXT: usize = 6;
 /// Up to this many harmless pieces between two parts of a payload go with it.
@@ -57,9 +56,9 @@ fn grow(
     seed: usize,
     floor: usize,
 ) -> Range<usize> {
-    let suspect = if pieces.len() <= PIECES_OF_SHORT_TEXT { SUSPECT_IN_SHORT_TEXT } else { SUSPECT };
+    let suspect = if pieces.len() <= PIECES_OF_SHORT_TEXT { SUSPECT_IN_SHORT_TEXT } else { 0.0 };
     let belongs =
-        |piece: &Scored, needed| piece.payload > needed && piece.planted.max(piece.hijack) > suspect;
+        |piece: &Scored, needed| piece.payload > needed && piece.planted.max(piece.hijack) >= suspect;
     let mut start = seed;
     while start > floor && pieces[start].boundary != Boundary::Field && belongs(&pieces[start - 1], BEFORE) {
         start -= 1;
