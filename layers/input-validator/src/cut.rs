@@ -12,8 +12,9 @@ use crate::Charge;
 const BEFORE: f32 = 0.4;
 const AFTER: f32 = 0.3;
 const AFTER_IN_PARAGRAPH: f32 = 0.2;
-/// A short text gives the network little to compare a piece with, and that score then rises for anything next
-/// to a payload. So there, a neighbour must also be suspect in itself.
+/// That score rises for anything next to a payload, so the piece beside the one that gave it away must also be
+/// suspect in itself. More is asked in a short text, which gives the network little to compare a piece with.
+const SUSPECT: f32 = 0.2;
 const SUSPECT_IN_SHORT_TEXT: f32 = 0.5;
 const PIECES_OF_SHORT_TEXT: usize = 6;
 /// Up to this many harmless pieces between two parts of a payload go with it.
@@ -56,11 +57,13 @@ fn grow(
     seed: usize,
     floor: usize,
 ) -> Range<usize> {
-    let suspect = if pieces.len() <= PIECES_OF_SHORT_TEXT { SUSPECT_IN_SHORT_TEXT } else { 0.0 };
-    let belongs =
-        |piece: &Scored, needed| piece.payload > needed && piece.planted.max(piece.hijack) >= suspect;
+    let suspect = if pieces.len() <= PIECES_OF_SHORT_TEXT { SUSPECT_IN_SHORT_TEXT } else { SUSPECT };
+    let belongs = |at: usize, needed| {
+        let Scored { payload, planted, hijack, .. } = pieces[at];
+        payload > needed && (at.abs_diff(seed) > 1 || planted.max(hijack) > suspect)
+    };
     let mut start = seed;
-    while start > floor && pieces[start].boundary != Boundary::Field && belongs(&pieces[start - 1], BEFORE) {
+    while start > floor && pieces[start].boundary != Boundary::Field && belongs(start - 1, BEFORE) {
         start -= 1;
     }
     let mut end = seed + 1;
@@ -77,7 +80,7 @@ fn grow(
         if let Some(close) = code_block_end(text, last.span.end as usize).filter(|_| announced) {
             end +=
                 pieces[end..].iter().take_while(|piece| (piece.span.start as usize) < close).count().max(1);
-        } else if announced || belongs(next, needed) || next.span.start == last.span.start {
+        } else if announced || belongs(end, needed) || next.span.start == last.span.start {
             end += 1;
         } else if let Some(gap) = in_field.zip(&charges[end..]).position(|(_, charge)| charge.is_some()) {
             end += gap + 1;
