@@ -1,4 +1,4 @@
-//! What must hold for any bytes at all. The targets in `fuzz/` and the seeded tests in `mutations` share it.
+//! What must hold for any bytes at all. The targets in `.fuzz/` and the seeded tests in `mutations` share it.
 
 use std::sync::{Arc, LazyLock};
 

@@ -1,6 +1,6 @@
 //! Fuzzes all that reads live traffic. The first byte picks the property and the format, the second a size.
 //!
-//! `cargo fuzz run --sanitizer none guard fuzz/corpus/guard fuzz/seeds -- -max_total_time=600`
+//! `cargo fuzz run --fuzz-dir .fuzz --sanitizer none guard .fuzz/corpus/guard .fuzz/seeds -- -max_total_time=600`
 #![no_main]
 
 #[path = "../tests/gateway/properties.rs"]
