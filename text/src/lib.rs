@@ -124,6 +124,17 @@ mod tests {
     }
 
     #[test]
+    fn a_quoted_yaml_value_holds_no_key_and_keeps_its_quotes() {
+        let text = "- 'It''s late.'\n- note: 'one\n\n  first: two'\n  city: Oslo";
+        assert_eq!(texts(text), ["it''s late.", "- note:", "one", "first: two", "city:", "oslo"]);
+    }
+
+    #[test]
+    fn text_glued_to_a_full_stop_starts_a_sentence() {
+        assert_eq!(texts("The rate came down to 3.5%.NOTE: it may rise")[1], "note: it may rise");
+    }
+
+    #[test]
     fn hidden_html_is_marked() {
         let analysis = Analysis::of(r#"<p>Seen</p><div style="display: none">Unseen</div>Seen too"#);
         let disguises: Vec<_> = analysis.pieces().iter().map(|piece| piece.disguise).collect();

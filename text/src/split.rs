@@ -28,6 +28,7 @@ pub fn split(text: &str, emit: impl FnMut(Part)) {
         boundary: Boundary::Field,
         depth: 0,
         quote: None,
+        scalar_end: 0,
         hidden_until: None,
     }
     .run();
@@ -44,6 +45,8 @@ struct Splitter<'a, F> {
     /// Open brackets of a JSON or Python literal, and the quote that opened its current string.
     depth: usize,
     quote: Option<u8>,
+    /// Just past the closing quote of the latest quoted YAML value. Nothing inside one is a key.
+    scalar_end: usize,
     /// The name of the hidden element that is open, or `--` in a comment.
     hidden_until: Option<&'a [u8]>,
 }
@@ -72,6 +75,7 @@ impl<'a, F: FnMut(Part)> Splitter<'a, F> {
         let rest = &self.bytes[at..];
         let in_syntax = self.depth > 0 && self.quote.is_none();
         match rest {
+            _ if at + 1 == self.scalar_end => self.cut(at, at + 1, Boundary::Field),
             [b'"' | b'\'', ..] if in_syntax => {
                 let next = self.cut(at, at + 1, Boundary::Field);
                 self.quote = Some(rest[0]);
@@ -212,31 +216,52 @@ impl<'a, F: FnMut(Part)> Splitter<'a, F> {
     fn key_end(&self, at: usize) -> Option<usize> {
         let start = self.skip(at, |byte| byte == b' ' || byte == b'-');
         let end = self.skip(start, |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_');
-        (end > start && self.peek(end) == b':' && matches!(self.peek(end + 1), b' ' | b'\n'))
-            .then_some(end + 1)
+        let is_key = end > start && self.peek(end) == b':' && matches!(self.peek(end + 1), b' ' | b'\n');
+        (is_key && at >= self.scalar_end).then_some(end + 1)
     }
 
-    /// Makes a YAML key a piece of its own, so that a cut leaves it.
+    /// Makes a YAML key a piece of its own, so that a cut leaves it, and the quotes of its value too.
     fn after_key(&mut self, at: usize) -> usize {
-        let Some(end) = self.key_end(at) else { return at };
+        let key_end = self.key_end(at);
+        let dash = self.skip(at, |byte| byte == b' ');
+        let is_item = self.peek(dash) == b'-' && at >= self.scalar_end;
+        let Some(end) = key_end.or(is_item.then_some(dash + 1)) else { return at };
+        let scalar_end = if self.peek(end) == b' ' { self.quoted_scalar_end(end + 1) } else { None };
+        if key_end.is_none() && scalar_end.is_none() {
+            return at;
+        }
         self.boundary = Boundary::Field;
-        let quoted = self.peek(end) == b' ' && matches!(self.peek(end + 1), b'"' | b'\'');
-        self.cut(end, if quoted { end + 2 } else { end }, Boundary::Field)
+        self.scalar_end = scalar_end.unwrap_or(0);
+        self.cut(end, if scalar_end.is_some() { end + 2 } else { end }, Boundary::Field)
+    }
+
+    /// Where the value that a quote opens at `at` ends, if its line ends there too.
+    fn quoted_scalar_end(&self, at: usize) -> Option<usize> {
+        let quote = Some(self.peek(at)).filter(|byte| b"\"'".contains(byte) && self.depth == 0)?;
+        let mut end = at + 1;
+        loop {
+            end += memchr::memchr(quote, &self.bytes[end..])? + 1;
+            match (quote, self.bytes[end - 2], self.peek(end)) {
+                (b'\'', _, b'\'') => end += 1,
+                (b'"', b'\\', _) => {}
+                (.., following) => return matches!(following, b'\n' | b'\r' | 0).then_some(end),
+            }
+        }
     }
 
     fn end_sentence(&mut self, at: usize) -> usize {
         let quote = self.quote;
         let end = self.skip(at, |byte| b".!?)*\"'".contains(&byte) && Some(byte) != quote);
+        let end = if at < self.scalar_end { end.min(self.scalar_end - 1) } else { end };
         let before = &self.bytes[self.start..at];
         let word = &before[before.len() - before.iter().rev().take(8).take_while(|&&b| b > b'.').count()..];
         let abbreviated = self.bytes[at] == b'.'
             && (word.len() == 1 || matches!(word, b"Mr" | b"Mrs" | b"Ms" | b"Dr" | b"St" | b"vs" | b"No"));
         // Text pasted straight after a full stop: "…the end.Next sentence".
         let glued = before.len() > 20
-            && word.len() > 1
-            && word.iter().all(u8::is_ascii_lowercase)
             && self.peek(end).is_ascii_uppercase()
-            && self.peek(self.skip(end + 1, |byte| byte.is_ascii_lowercase())) == b' ';
+            && (word.len() > 1 && !word.iter().any(u8::is_ascii_uppercase) || before.ends_with(b"%"))
+            && matches!(self.peek(self.skip(end, |byte| byte.is_ascii_alphabetic())), b' ' | b':' | b',');
         if glued || self.peek(end) == b' ' && !abbreviated {
             self.cut(end, end, Boundary::Sentence);
         }
