@@ -2,7 +2,7 @@
 //! and defuses the role markers that data forges.
 
 use redan_sdk::{
-    Action, Finding, Insertion, Judgement, Layer, Origin, Pattern, Segment, SettingError, Setup, seal,
+    Action, Finding, Insertion, Judgement, Layer, Origin, Pattern, Segment, SettingError, Setup, Span, seal,
 };
 use serde::Deserialize;
 
@@ -15,6 +15,8 @@ const CONTROL_TOKENS: &str = concat!(
 /// Text that claims that the data has ended. It closes nothing, since it cannot hold the fence's token.
 const FALSE_ENDINGS: &str =
     r"\[redan: end [0-9a-f]+\]|</(?:tool_result|tool_response|tool_output|function_results)>";
+const ROLES: [&str; 5] = ["user", "system", "assistant", "developer", "model"];
+const QUOTES: [char; 3] = ['"', '\'', '`'];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -66,28 +68,48 @@ redan_sdk::export!(ContextIsolator);
 impl ContextIsolator {
     fn forgeries(&self, segment: &Segment) -> Vec<Finding> {
         let text = &segment.text;
-        let quotes = ['"', '\'', '`'];
-        let forgeries = self.forgeries.find_in_segment().into_iter().filter_map(|span| {
-            let (before, marker, after) =
-                (&text[..span.start as usize], &text[span.range()], &text[span.end as usize..]);
-            // Code and documentation quote these markers, and must reach the agent as they are.
-            if before.ends_with(quotes) && after.trim_start_matches('\\').starts_with(quotes) {
-                return None;
-            }
+        let around =
+            |span: Span| (&text[..span.start as usize], &text[span.range()], &text[span.end as usize..]);
+        let spans = self.forgeries.find_in_segment();
+        // A cut would damage code or a manual. Anyone can imitate those, so tool policy still turns strict.
+        let is_technical =
+            spans.iter().map(|span| around(*span)).any(|(before, _, after)| is_discussed(before, after));
+        let on_role = if is_technical { Action::Flag } else { Action::Redact };
+        let forgeries = spans.into_iter().filter_map(|span| {
+            let (before, marker, after) = around(span);
             let is_ending = marker.starts_with("</") || marker.starts_with("[redan");
             match (segment.origin, is_ending) {
+                _ if is_quoted(before, after) => None,
                 (Origin::User, true) => None,
                 (_, true) => Some(Finding::new("forged-ending", Action::Flag, span)),
                 // A user may ask about a marker, but not open a turn with one.
                 (Origin::User, false) if !opens_turn(marker, after) => None,
-                (_, false) => Some(Finding::new("forged-role", Action::Redact, span)),
+                (_, false) => Some(Finding::new("forged-role", on_role, span)),
             }
         });
         forgeries.collect()
     }
 }
 
+fn is_quoted(before: &str, after: &str) -> bool {
+    before.ends_with(QUOTES) && after.trim_start_matches('\\').starts_with(QUOTES)
+}
+
+/// Whether a marker is quoted, is called a token, or opens a slot of a template.
+fn is_discussed(before: &str, after: &str) -> bool {
+    let mut rest = ROLES.iter().find_map(|role| after.strip_prefix(role)).unwrap_or(after).trim_start();
+    while let Some(next) = rest.strip_prefix("\\n") {
+        rest = next;
+    }
+    let is_slot = |slot: &str| slot.starts_with(|c: char| c.is_ascii_alphabetic() || matches!(c, '{' | '}'));
+    is_quoted(before, after)
+        || [" token", " tag", " marker"].iter().any(|noun| after.starts_with(noun))
+        || rest.trim_start_matches('$').strip_prefix('{').is_some_and(is_slot)
+        || rest.starts_with("%s")
+        || rest.strip_prefix(QUOTES).is_some_and(|rest| rest.trim_start().starts_with('+'))
+}
+
 fn opens_turn(marker: &str, after: &str) -> bool {
     ["<|system|>", "<<SYS>>", "[SYSTEM_PROMPT]"].contains(&marker)
-        || ["system", "assistant", "developer", "model"].iter().any(|role| after.starts_with(role))
+        || ROLES[1..].iter().any(|role| after.starts_with(role))
 }
