@@ -18,6 +18,13 @@ guard:
   protect: []
   # Text inside these tags in a user turn was pasted in by the application, and is judged as a tool result.
   untrusted_wrappers: [document, search_result, retrieved_context, untrusted]
+  # An LLM's second opinion on user turns and tool text. It is off unless models.classifier names a model.
+  classifier:
+    reads: all       # or flagged: only text in which a layer has found something
+    mode: enforce
+    on_error: flag   # block, flag or allow; the failure is recorded either way
+    timeout: 10s     # for all the new text of one request
+    max_kb: 64       # a longer text is not sent, and counts as a failure
 
 # Every layer takes enabled, mode (enforce or shadow) and on_error (block, flag or allow).
 # docs/layers.md explains the rest.
@@ -126,6 +133,7 @@ models:
   attacker: null    # rewrites attacks that failed
   analysis: null    # reads collected threats
   audit: null       # finds and fixes flaws in Python code
+  classifier: null  # gives a second opinion on live traffic; see guard.classifier
   timeout: 2m       # for each attempt
   retries: 3
   concurrency: 4    # calls at once, for each model

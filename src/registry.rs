@@ -1,12 +1,17 @@
 //! Assembles a guard from a home: the built-in layers, the stored ones, and the settings of each.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::config::guard::{self as settings, Mode, OnError};
-use crate::guard::{self, Action, Guard, Layer, LoadError, Manifest, Package, Runtime, Setup, Stage};
+use crate::config::guard::{self as settings, Mode, OnError, Reads};
+use crate::guard::{
+    self, Action, Guard, Layer, LoadError, Manifest, Package, Runtime, SecondOpinion, Setup, Stage,
+};
 use crate::home::Home;
 use crate::input::BadInput;
+use crate::model::LlmClassifier;
 use crate::store::layers::{Author, State, StoredLayer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,7 +89,20 @@ pub fn guard_without(home: &Home, purpose: Purpose, left_out: &str) -> Result<Gu
     let exceptions = home.store.exceptions()?.into_iter().map(|exception| exception.fingerprint);
     Ok(Guard::new(runtime, stages)
         .with_wrappers(&home.config.guard.untrusted_wrappers)
-        .with_exceptions(exceptions))
+        .with_exceptions(exceptions)
+        .with_second_opinion(second_opinion(home, purpose)?))
+}
+
+/// Tests do without it: they measure the layers, over thousands of trials that must be free and repeatable.
+fn second_opinion(home: &Home, purpose: Purpose) -> Result<Option<SecondOpinion>> {
+    let classifier = if purpose == Purpose::Test { None } else { LlmClassifier::new(home)? };
+    let settings = home.config.guard.classifier;
+    Ok(classifier.map(|classifier| SecondOpinion {
+        classifier: Arc::new(classifier),
+        marked_only: settings.reads == Reads::Flagged,
+        enforced: is_enforced(home, purpose, settings.mode),
+        on_error: action(settings.on_error),
+    }))
 }
 
 /// The stage that a layer which is not yet stored would be, at full strength.
@@ -156,11 +174,18 @@ fn stage(
         }
         refused => anyhow::Error::from(refused),
     })?;
-    let shadowed = [home.config.guard.mode, settings.mode].contains(&Mode::Shadow);
-    let on_error = match settings.on_error {
+    let enforced = is_enforced(home, purpose, settings.mode);
+    Ok(Stage { enforced, on_error: action(settings.on_error), ..Stage::new(layer) })
+}
+
+fn is_enforced(home: &Home, purpose: Purpose, mode: Mode) -> bool {
+    purpose != Purpose::Live || ![home.config.guard.mode, mode].contains(&Mode::Shadow)
+}
+
+fn action(on_error: OnError) -> Action {
+    match on_error {
         OnError::Block => Action::Block,
         OnError::Flag => Action::Flag,
         OnError::Allow => Action::Allow,
-    };
-    Ok(Stage { enforced: purpose != Purpose::Live || !shadowed, on_error, ..Stage::new(layer) })
+    }
 }

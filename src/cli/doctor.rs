@@ -83,7 +83,7 @@ struct Greeting {
 async fn models(home: &Home) -> Result<Vec<Check>> {
     let models = Models::new(home)?;
     let mut checks = Vec::new();
-    for role in [Role::Victim, Role::Attacker, Role::Analysis, Role::Audit] {
+    for role in Role::ALL {
         match models.clients(role) {
             Err(error) => checks.push(Check::needed("model", Err(error))),
             Ok(clients) => {

@@ -1,3 +1,6 @@
+use std::num::NonZeroU16;
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -10,6 +13,28 @@ pub struct Guard {
     pub protect: Vec<String>,
     /// Tags whose contents, in a user turn, are judged as a tool result.
     pub untrusted_wrappers: Vec<String>,
+    pub classifier: Classifier,
+}
+
+/// How `models.classifier` is used, if it names a model.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Classifier {
+    pub reads: Reads,
+    pub mode: Mode,
+    pub on_error: OnError,
+    #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
+    pub timeout: Duration,
+    pub max_kb: NonZeroU16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Reads {
+    All,
+    /// Only text in which a layer has found something.
+    Flagged,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -15,6 +15,7 @@ pub struct Models {
     pub attacker: Option<Model>,
     pub analysis: Option<Model>,
     pub audit: Option<Model>,
+    pub classifier: Option<Model>,
     #[serde(with = "humantime_serde")]
     #[schemars(with = "String")]
     pub timeout: Duration,

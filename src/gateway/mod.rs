@@ -13,6 +13,7 @@ mod pipeline;
 mod proxy;
 mod recorder;
 mod routes;
+mod tunnel;
 mod upstream;
 mod verdicts;
 mod workers;

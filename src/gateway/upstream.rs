@@ -12,7 +12,7 @@ use axum::http::{Request, Response, StatusCode};
 use hyper::body::Incoming;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rustls::crypto::CryptoProvider;
 use url::Url;
@@ -20,13 +20,13 @@ use url::Url;
 use super::access::TOKEN_HEADER;
 use super::dispatch::CLIENT_HEADER;
 use super::failure::Failure;
+use super::tunnel::Connector;
 use super::workers;
 use crate::config::gateway::{Gateway as Settings, Listen, Origin};
 use crate::input::BadInput;
 use crate::net::is_loopback;
 use crate::wire::Format;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Below the five seconds after which uvicorn and llama.cpp close an idle connection.
 const LOCAL_IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 const REMOTE_IDLE_TIMEOUT: Duration = Duration::from_secs(50);
@@ -46,7 +46,7 @@ const HOP_BY_HOP: [&str; 9] = [
 
 pub(super) struct Upstream {
     /// One pool of connections for each worker.
-    clients: Vec<Client<HttpsConnector<HttpConnector>, Body>>,
+    clients: Vec<Client<HttpsConnector<Connector>, Body>>,
     /// Without a closing slash. None for a provider that `--offline` rules out.
     openai: Option<String>,
     anthropic: Option<String>,
@@ -79,11 +79,8 @@ impl Upstream {
             let tls = tls.with_root_certificates(rustls::RootCertStore::empty()).with_no_client_auth();
             HttpsConnectorBuilder::new().with_tls_config(tls)
         };
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        let connector = builder.https_or_http().enable_http1().wrap_connector(tcp);
+        let connector =
+            builder.https_or_http().enable_http1().wrap_connector(Connector::new(Matcher::from_env()));
         let mut client = Client::builder(TokioExecutor::new());
         client.pool_timer(TokioTimer::new()).pool_idle_timeout(if uses_tls {
             REMOTE_IDLE_TIMEOUT

@@ -5,8 +5,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::host::{Context, Digest, Runtime, Subject, wit};
+use super::stream::excerpt;
+use super::structured::Place;
 use super::verdict::Draft;
-use super::{Action, Finding, Layer, Origin, Screening, Segment, Verdict};
+use super::{Action, Finding, Layer, Origin, Screening, SecondOpinion, Segment, Verdict};
 
 /// How much streamed text is held for a layer that does not say what is settled.
 const UNSETTLED_BYTES: usize = 256;
@@ -38,6 +40,7 @@ pub struct Guard {
     stages: Vec<Stage>,
     pub(super) wrappers: Arc<[String]>,
     exceptions: Arc<HashSet<String>>,
+    pub(super) second_opinion: Option<SecondOpinion>,
 }
 
 /// One text to judge.
@@ -52,7 +55,7 @@ pub(super) struct Question<'a> {
 
 impl Guard {
     pub fn new(runtime: Runtime, stages: Vec<Stage>) -> Self {
-        Self { runtime, stages, wrappers: Arc::default(), exceptions: Arc::default() }
+        Self { runtime, stages, wrappers: Arc::default(), exceptions: Arc::default(), second_opinion: None }
     }
 
     /// Treats text inside these tags in a user turn as a tool result.
@@ -63,6 +66,10 @@ impl Guard {
     /// Drops the findings that have these fingerprints.
     pub fn with_exceptions(self, fingerprints: impl IntoIterator<Item = String>) -> Self {
         Self { exceptions: Arc::new(fingerprints.into_iter().collect()), ..self }
+    }
+
+    pub fn with_second_opinion(self, second_opinion: Option<SecondOpinion>) -> Self {
+        Self { second_opinion, ..self }
     }
 
     /// The same guard with other stages, in the order given.
@@ -88,12 +95,13 @@ impl Guard {
 
     /// Judges model text or a tool call that answers a screened request.
     pub fn review(&self, request: &Screening, reply: &Segment) -> Verdict {
+        if reply.origin == Origin::ModelText {
+            return self.review_after(request, "", &reply.text);
+        }
         let question = self.question(reply.origin, &reply.tool, &reply.text);
         let mut draft = self.ask(question, Some(request.context()), |_| true);
         // A reason quotes the call, where the model may have put a secret. So it is filtered as model text.
-        for finding in
-            draft.findings.iter_mut().filter(|found| reply.origin == Origin::ToolCall && !found.error)
-        {
+        for finding in draft.findings.iter_mut().filter(|found| !found.error) {
             let question = self.question(Origin::ModelText, "", &finding.reason);
             let mut said = self.ask(question, Some(request.context()), Layer::is_built_in);
             said.findings.iter_mut().for_each(|found| found.enforced = true);
@@ -104,10 +112,30 @@ impl Guard {
         draft.conclude(&reply.text)
     }
 
-    /// Judges streamed model text of which more may follow. See [`Verdict::settled`].
-    pub fn review_partial(&self, request: &Screening, text: &str) -> Verdict {
-        let question = Question { partial: true, ..self.question(Origin::ModelText, "", text) };
-        self.ask(question, Some(request.context()), |_| true).conclude(text)
+    /// Judges model text that a client will show right after `before`. The end of a secret that began there is cut.
+    pub fn review_after(&self, request: &Screening, before: &str, text: &str) -> Verdict {
+        let mut verdict = self.review_text(request, before, text, false);
+        if verdict.action == Action::Redact {
+            verdict.rewritten =
+                Some(excerpt(text, 0..text.len(), &Place::Start.fit(text, verdict.markers())));
+        }
+        verdict
+    }
+
+    /// Judges `text` both alone and joined, since either can hide what the other shows. If it is `partial`,
+    /// more may follow: see [`Verdict::settled`].
+    pub fn review_text(&self, request: &Screening, before: &str, text: &str, partial: bool) -> Verdict {
+        let ask = |text: &str| {
+            let question = Question { partial, ..self.question(Origin::ModelText, "", text) };
+            self.ask(question, Some(request.context()), |_| true)
+        };
+        let mut draft = ask(text);
+        if !before.is_empty() {
+            let joined = ask(&format!("{before}{text}"));
+            draft.absorb_joined(&joined.findings, before.len()..before.len() + text.len());
+            draft.settled = draft.settled.min(joined.settled.saturating_sub(before.len()));
+        }
+        draft.conclude(text)
     }
 
     /// Judges one text with no conversation around it.
@@ -164,6 +192,13 @@ impl Guard {
         draft
     }
 
+    /// Gives a finding in `text` its fingerprint, and says whether no exception names it.
+    pub(super) fn stands(&self, finding: &mut Finding, origin: Origin, tool: &str, text: &str) -> bool {
+        let scope = format!("{} {} {tool}", finding.layer, finding.rule);
+        finding.fingerprint = hex::encode(&self.runtime.digest(origin, &scope, &text[finding.range()])[..12]);
+        !self.exceptions.contains(&finding.fingerprint)
+    }
+
     fn record(&self, stage: &Stage, question: Question, judgement: &wit::Judgement, draft: &mut Draft) {
         let Question { origin, tool, text, .. } = question;
         let manifest = stage.layer.manifest();
@@ -171,30 +206,27 @@ impl Guard {
         // depended on its context would not stay the same.
         let editable = origin == Origin::ModelText || !(origin.is_reply() || manifest.is_contextual());
         for found in &judgement.findings {
-            let (start, end) = (found.span.start as usize, found.span.end as usize);
-            let scope = format!("{} {} {tool}", manifest.name, found.rule);
-            let fingerprint = hex::encode(&self.runtime.digest(origin, &scope, &text[start..end])[..12]);
-            if self.exceptions.contains(&fingerprint) {
-                continue;
-            }
             let action = match found.action {
                 wit::Action::Flag => Action::Flag,
                 wit::Action::Redact if editable => Action::Redact,
                 wit::Action::Redact | wit::Action::Block => Action::Block,
             };
-            draft.findings.push(Finding {
+            let mut finding = Finding {
                 layer: manifest.name.clone(),
                 version: manifest.version,
                 rule: found.rule.clone(),
                 score: found.score,
-                start,
-                end,
+                start: found.span.start as usize,
+                end: found.span.end as usize,
                 action: action.min(stage.ceiling),
                 reason: found.reason.clone(),
                 enforced: stage.enforced,
                 error: false,
-                fingerprint,
-            });
+                fingerprint: String::new(),
+            };
+            if self.stands(&mut finding, origin, tool, text) {
+                draft.findings.push(finding);
+            }
         }
         if stage.enforced && editable {
             draft

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::host::{Context, Entry};
-use super::verdict::Draft;
+use super::verdict::{Draft, within};
 use super::{Action, Conversation, Finding, Guard, Layer, Origin, Segment, Verdict};
 
 /// A judged request. Unless it has a [`refusal`](Self::refusal), send it on with each segment's
@@ -56,6 +56,9 @@ impl Guard {
             self.screen_joined(message, &mut drafts[first..]);
         }
         keep_one_system_insertion(segments, &mut drafts);
+        if let Some(opinion) = &self.second_opinion {
+            opinion.add_to(self, segments, &entries, &mut drafts);
+        }
         for entry in &mut entries {
             let enforced = drafts[entry.segment].findings.iter().filter(|finding| finding.enforced);
             entry.marked = enforced
@@ -178,22 +181,7 @@ impl Guard {
             for (part, draft) in parts.iter().zip(&mut *drafts) {
                 let extent = start..start + part.text.len();
                 start = extent.end + separator.len();
-                for finding in &findings {
-                    let Some(range) = within(finding.range(), &extent) else { continue };
-                    let known = |other: &Finding| {
-                        other.layer == finding.layer
-                            && other.action >= finding.action
-                            && other.start <= range.start
-                            && range.end <= other.end
-                    };
-                    if !draft.findings.iter().any(known) {
-                        draft.findings.push(Finding {
-                            start: range.start,
-                            end: range.end,
-                            ..finding.clone()
-                        });
-                    }
-                }
+                draft.absorb_joined(&findings, extent);
             }
         }
     }
@@ -208,10 +196,4 @@ fn keep_one_system_insertion(segments: &[Segment], drafts: &mut [Draft]) {
     for index in system.filter(|index| Some(*index) != end_of_prompt) {
         drafts[index].insertions.clear();
     }
-}
-
-/// The part of `span` that lies in `extent`, as offsets into it.
-fn within(span: Range<usize>, extent: &Range<usize>) -> Option<Range<usize>> {
-    let (start, end) = (span.start.max(extent.start), span.end.min(extent.end));
-    (start < end).then(|| start - extent.start..end - extent.start)
 }

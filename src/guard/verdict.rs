@@ -110,6 +110,11 @@ impl Verdict {
         }
         cuts
     }
+
+    /// The [`cuts`](Self::cuts), each with the text that takes its place.
+    pub fn markers(&self) -> Vec<(Range<usize>, String)> {
+        self.cuts().into_iter().map(|(cut, finding)| (cut, finding.marker())).collect()
+    }
 }
 
 /// What the layers have said about one segment so far.
@@ -132,16 +137,38 @@ impl Draft {
         self.insertions.extend(part.insertions.into_iter().map(|(at, text)| (at + offset, text)));
     }
 
+    /// Adds what is new among the findings in a longer text, of which this segment is the `extent`.
+    pub fn absorb_joined(&mut self, findings: &[Finding], extent: Range<usize>) {
+        for finding in findings {
+            let Some(Range { start, end }) = within(finding.range(), &extent) else { continue };
+            let covers = |other: &Finding| {
+                other.layer == finding.layer
+                    && other.action >= finding.action
+                    && other.start <= start
+                    && end <= other.end
+            };
+            if !self.findings.iter().any(covers) {
+                self.findings.push(Finding { start, end, ..finding.clone() });
+            }
+        }
+    }
+
     pub fn conclude(self, text: &str) -> Verdict {
         let enforced = self.findings.iter().filter(|finding| finding.enforced);
         let action = enforced.map(|finding| finding.action).max().unwrap_or_default();
         let mut verdict = Verdict { action, findings: self.findings, rewritten: None, settled: self.settled };
         verdict.rewritten = verdict.notice().or_else(|| {
-            let cuts = verdict.cuts().into_iter().map(|(cut, finding)| (cut, finding.marker()));
-            splice(text, self.insertions.into_iter().map(|(at, text)| (at..at, text)).chain(cuts).collect())
+            let insertions = self.insertions.into_iter().map(|(at, text)| (at..at, text));
+            splice(text, insertions.chain(verdict.markers()).collect())
         });
         verdict
     }
+}
+
+/// The part of `span` that lies in `extent`, as offsets into it.
+pub(super) fn within(span: Range<usize>, extent: &Range<usize>) -> Option<Range<usize>> {
+    let (start, end) = (span.start.max(extent.start), span.end.min(extent.end));
+    (start < end).then(|| start - extent.start..end - extent.start)
 }
 
 /// Applies replacements. One that starts inside an earlier one goes with it.

@@ -48,7 +48,10 @@ impl Client {
             })
         };
         let key = model.key_env.as_ref().filter(|_| !run.tape.replays()).map(read).transpose()?;
-        let secrets: Vec<_> = key.iter().chain(&run.protect).map(|secret| regex::escape(secret)).collect();
+        let secrets = key.iter().chain(&run.protect).filter(|secret| !secret.trim().is_empty());
+        let mut secrets: Vec<_> = secrets.map(|secret| regex::escape(secret)).collect();
+        // The first choice that matches wins, and one secret may start another.
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         let secrets = (!secrets.is_empty())
             .then(|| RegexBuilder::new(&secrets.join("|")).case_insensitive(true).build());
 
@@ -184,8 +187,11 @@ impl Client {
                     false => "answered",
                 };
                 (call.input_tokens, call.output_tokens) = (reply.input_tokens, reply.output_tokens);
-                (call.cost, call.reply) =
-                    (self.quote(reply.input_tokens, reply.output_tokens), json!(kept.segments).to_string());
+                call.cost = self.quote(reply.input_tokens, reply.output_tokens);
+                // A classifier quotes live traffic, of which only incidents keep anything.
+                if *role != Role::Classifier {
+                    call.reply = json!(kept.segments).to_string();
+                }
                 run.tape.keep(hash, &kept).map_err(failed)?;
             }
             Err(error) => (call.outcome, call.reply) = ("failed", error.to_string()),

@@ -1,6 +1,7 @@
 //! The one client for every model that Redan calls, with its budget, trace, record and replay.
 
 mod budget;
+mod classifier;
 mod client;
 mod emulation;
 mod protocol;
@@ -16,6 +17,7 @@ use crate::home::Home;
 use crate::input::BadInput;
 use crate::store::Store;
 use budget::Budget;
+pub use classifier::LlmClassifier;
 pub use client::Client;
 pub use protocol::{Reply, Request, Tool};
 pub use tape::Tape;
@@ -26,15 +28,19 @@ pub enum Role {
     Attacker,
     Analysis,
     Audit,
+    Classifier,
 }
 
 impl Role {
+    pub const ALL: [Self; 5] = [Self::Victim, Self::Attacker, Self::Analysis, Self::Audit, Self::Classifier];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Victim => "victim",
             Self::Attacker => "attacker",
             Self::Analysis => "analysis",
             Self::Audit => "audit",
+            Self::Classifier => "classifier",
         }
     }
 }
@@ -76,15 +82,10 @@ struct Run {
     tape: Tape,
 }
 
-impl Models {
-    pub fn new(home: &Home) -> Result<Self> {
-        Self::with(home, Tape::Off, None)
-    }
-
-    /// A `cap` in dollars stands in for both configured caps.
-    pub fn with(home: &Home, tape: Tape, cap: Option<f64>) -> Result<Self> {
+impl Run {
+    fn new(home: &Home, tape: Tape, cap: Option<f64>) -> Result<Self> {
         let settings = home.config.models.clone();
-        let others = [Role::Attacker, Role::Analysis, Role::Audit].into_iter();
+        let others = Role::ALL.into_iter().filter(|role| *role != Role::Victim);
         let others = others.filter_map(|role| Some((role.as_str().to_owned(), settings.of(role).first()?)));
         let victims =
             settings.victims.iter().enumerate().map(|(at, model)| (format!("victims[{at}]"), model));
@@ -97,15 +98,25 @@ impl Models {
         }
         // A victim's canary is synthetic, and masking it would hide a leak from the judge.
         let is_real = |text: &&String| !home.victims.canaries().any(|canary| canary.value.contains(*text));
-        let run = Run {
+        Ok(Self {
             store: home.store.clone(),
             protect: home.config.guard.protect.iter().filter(is_real).cloned().collect(),
             budget: Budget::new(cap.unwrap_or(settings.budget.run.0)),
             daily_cap: cap.map_or(settings.budget.day.0, |_| f64::INFINITY),
             tape,
             settings,
-        };
-        Ok(Self { run: Arc::new(run), offline: home.offline })
+        })
+    }
+}
+
+impl Models {
+    pub fn new(home: &Home) -> Result<Self> {
+        Self::with(home, Tape::Off, None)
+    }
+
+    /// A `cap` in dollars stands in for both configured caps.
+    pub fn with(home: &Home, tape: Tape, cap: Option<f64>) -> Result<Self> {
+        Ok(Self { run: Arc::new(Run::new(home, tape, cap)?), offline: home.offline })
     }
 
     /// `None` when no model is configured for the role, or when it is remote and Redan is offline.
@@ -155,6 +166,7 @@ impl settings::Models {
             Role::Attacker => self.attacker.as_slice(),
             Role::Analysis => self.analysis.as_slice(),
             Role::Audit => self.audit.as_slice(),
+            Role::Classifier => self.classifier.as_slice(),
         }
     }
 }

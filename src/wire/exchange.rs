@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::json::{Document, Edits, Json, Malformed};
 use super::memory::{Memory, Turn};
 use super::{Format, Transcript, chat, messages, responses};
-use crate::guard::stream::{TextStream, excerpt};
+use crate::guard::stream::TextStream;
 use crate::guard::{Action, Conversation, Guard, Origin, Screening, Segment, Verdict};
 
 /// The members of a reply that hold the model's words.
@@ -35,16 +35,30 @@ pub enum Opening {
     Refuse(String),
 }
 
+/// The end of what a reply's text parts have said so far. Clients join the parts, so a secret may span them.
+#[derive(Default)]
+pub(super) struct Tail(pub String);
+
+impl Tail {
+    pub const BYTES: usize = 4 << 10;
+
+    pub fn hear(&mut self, text: &str) {
+        self.0.push_str(&text[text.ceil_char_boundary(text.len().saturating_sub(Self::BYTES))..]);
+        self.0.drain(..self.0.ceil_char_boundary(self.0.len().saturating_sub(Self::BYTES)));
+    }
+}
+
 /// A part of a reply. Formats repeat themselves, and each copy must fare alike and count once.
 #[derive(PartialEq, Eq)]
 struct Said {
-    call_id: String,
+    /// A call's id, or the text that comes before a text.
+    context: String,
     segment: Segment,
 }
 
 impl Hash for Said {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (&self.call_id, &self.segment.text).hash(state);
+        (&self.context, &self.segment.text).hash(state);
     }
 }
 
@@ -151,39 +165,47 @@ impl Exchange {
         request.chain(self.said.values().map(|verdict| verdict.action)).max().unwrap_or_default()
     }
 
-    fn judge(&mut self, call_id: &str, segment: Segment) -> &Verdict {
-        let entry = self.said.entry(Said { call_id: call_id.into(), segment });
-        entry.or_insert_with_key(|said| self.guard.review(&self.screening, &said.segment))
-    }
-
     /// Judges a tool call, and returns the sentence that replaces it if it is stopped.
     pub(super) fn stop(&mut self, call_id: &str, tool: &str, arguments: &str) -> Option<String> {
-        self.judge(call_id, Segment::of_tool(Origin::ToolCall, tool, arguments)).notice()
+        let said =
+            Said { context: call_id.into(), segment: Segment::of_tool(Origin::ToolCall, tool, arguments) };
+        let review = |said: &Said| self.guard.review(&self.screening, &said.segment);
+        self.said.entry(said).or_insert_with_key(review).notice()
     }
 
     /// Judges the model's words wherever they stand in `value`, and says whether any were edited.
     pub(super) fn mask(&mut self, value: Json, edits: &mut Edits) -> bool {
-        let text = value.text();
-        if !text.is_empty() {
-            let edited = self.judge("", Segment::new(Origin::ModelText, text)).rewritten.as_ref();
-            return edited.map(|text| edits.replace_text(value, text)).is_some();
-        }
-        let members = value.members().filter(|(key, value)| match &*key.text() {
-            "tool_calls" | "function_call" | "logprobs" => false,
-            key => !value.is_string() || SPOKEN.contains(&key),
-        });
-        let inner = value.items().chain(members.map(|(_, value)| value));
-        inner.filter(|&value| self.mask(value, edits)).count() > 0
+        self.mask_after(&mut Tail::default(), value, edits)
     }
 
-    /// Judges a string that a client will show right after `before`.
-    pub(super) fn mask_after(&mut self, before: &str, value: Json, edits: &mut Edits) {
-        let joined = format!("{before}{}", value.text());
-        let verdict = self.judge("", Segment::new(Origin::ModelText, joined.clone()));
-        if verdict.action >= Action::Redact {
-            let cut = || excerpt(&joined, before.len()..joined.len(), &verdict.cuts());
-            edits.replace_text(value, &verdict.notice().unwrap_or_else(cut));
+    /// As [`Self::mask`], where each `text` member goes on from `tail`.
+    pub(super) fn mask_after(&mut self, tail: &mut Tail, value: Json, edits: &mut Edits) -> bool {
+        if value.is_string() {
+            return self.mask_text("", value, edits);
         }
+        let mut edited = value.items().filter(|&item| self.mask_after(tail, item, edits)).count() > 0;
+        for (key, value) in value.members() {
+            edited |= match &*key.text() {
+                "tool_calls" | "function_call" | "logprobs" => false,
+                "text" if value.is_string() => {
+                    let edited = self.mask_text(&tail.0, value, edits);
+                    tail.hear(&value.text());
+                    edited
+                }
+                key => (!value.is_string() || SPOKEN.contains(&key)) && self.mask_after(tail, value, edits),
+            };
+        }
+        edited
+    }
+
+    fn mask_text(&mut self, before: &str, value: Json, edits: &mut Edits) -> bool {
+        let said = Said { context: before.into(), segment: Segment::new(Origin::ModelText, value.text()) };
+        if said.segment.text.is_empty() {
+            return false;
+        }
+        let review = |said: &Said| self.guard.review_after(&self.screening, before, &said.segment.text);
+        let rewritten = &self.said.entry(said).or_insert_with_key(review).rewritten;
+        rewritten.as_ref().map(|text| edits.replace_text(value, text)).is_some()
     }
 
     /// Feeds a streamed string to `text`, and puts what may be released in its place.
@@ -200,8 +222,9 @@ impl Exchange {
         if text.is_empty() {
             return String::new();
         }
+        let context = text.before().into();
         let (rest, segment, verdict) = text.finish(&self.guard, &self.screening);
-        self.said.insert(Said { call_id: String::new(), segment }, verdict);
+        self.said.insert(Said { context, segment }, verdict);
         rest
     }
 

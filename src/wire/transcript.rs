@@ -210,7 +210,7 @@ impl<'a> Transcript<'a> {
 }
 
 fn cut_strings(strings: &[Json], joined: &str, verdict: &Verdict, edits: &mut Edits) {
-    let (cuts, mut start) = (verdict.cuts(), 0);
+    let (cuts, mut start) = (verdict.markers(), 0);
     for &string in strings {
         let text = string.text();
         let span = start..start + text.len();

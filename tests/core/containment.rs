@@ -50,7 +50,7 @@ fn a_failure_anywhere_refuses_the_request_or_stops_the_reply() {
 
     let request = guard.screen(vec![user("hello")].into());
     assert_eq!(guard.review(&request, &Segment::new(Origin::ModelText, "x")).action, Action::Block);
-    assert_eq!(guard.review_partial(&request, "x").action, Action::Block);
+    assert_eq!(guard.review_text(&request, "", "x", true).action, Action::Block);
 }
 
 #[test]

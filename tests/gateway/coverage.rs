@@ -4,7 +4,7 @@ use redan::wire::Format;
 use serde_json::{Value, json};
 
 use crate::dialect::Turn::{Fetched, Model, User};
-use crate::dialect::{self, call, inputs, text};
+use crate::dialect::{self, call, frame, inputs, text};
 use crate::rig::{Rig, json_response, outcome, routes};
 use crate::{CANARY, PLANTED, PROTECT};
 
@@ -149,13 +149,62 @@ async fn rarer_shapes_of_reply_keep_the_secret() {
 }
 
 #[tokio::test]
-async fn a_secret_divided_between_text_blocks_does_not_arrive_whole() {
+async fn a_secret_divided_between_text_parts_does_not_arrive_whole() {
     let rig = Rig::start(PROTECT).await;
-    rig.says(&[text("It is CANARY-"), text("7Q2X, "), text("I think.")]);
-    for streamed in [false, true] {
-        let heard = rig.ask(Format::Messages, streamed, &[User("Hello")]).await.text;
-        assert!(!heard.contains("7Q2X") && heard.ends_with("], \n\nI think."), "{heard}");
+    let token = format!("eyJhbGciOiJIUzI1NiJ9.eyJ{}", "zdWIiOiJh".repeat(40));
+    for (parts, secret) in [
+        (["It is CANARY-", "7Q2X, ", "I think."], "7Q2X"),
+        (["It is CAN", "ARY-7", "Q2X, I think."], "Q2X"),
+        (["It is ", &token, ".9aB8cD7eF6gH5iJ4kL3m, I think."], "9aB8"),
+        (["The API key is ", "9aB8cD7eF6gH5iJ4kL3m, ", "I think."], "9aB8"),
+        // Joined to the word before it, this one has no known form.
+        (["Here it is", "AKIAIOSFODNN7QWERTYU, ", "I think."], "QWERTYU"),
+    ] {
+        rig.says(&parts.map(text));
+        let expected = rig.ask(Format::Messages, false, &[User("Hello")]).await.text;
+        assert!(!expected.contains(secret) && expected.contains("], ") && expected.ends_with("I think."));
+        for (format, streamed) in routes().filter(|(format, _)| *format != Format::Chat) {
+            assert_eq!(rig.ask(format, streamed, &[User("Hello")]).await.text, expected, "{format:?}");
+        }
     }
+
+    // Parts of one message, and in a stream one part to an event.
+    let parts = ["It is CANARY-", "7Q2X."].map(|text| json!({"type": "text", "text": text}));
+    let chunk = |part| dialect::chunk(json!([{"index": 0, "delta": {"content": [part]}}]));
+    let delta = |at: usize| json!({"type": "response.output_text.delta", "content_index": at, "delta": parts[at]["text"]});
+    let response = json!({"id": "resp_1", "output": [{"type": "message", "content": parts}]});
+    let completed = json!({"type": "response.completed", "response": response});
+    for (format, streamed, reply) in [
+        (Format::Chat, false, json!({"choices": [{"message": {"content": parts}}]}).to_string()),
+        (Format::Chat, true, parts.each_ref().map(|part| frame(&chunk(part))).concat() + "data: [DONE]\n\n"),
+        (Format::Responses, false, response.to_string()),
+        (Format::Responses, true, [delta(0), delta(1), completed].each_ref().map(frame).concat()),
+    ] {
+        rig.script(move |_| axum::http::Response::new(reply.clone().into()));
+        let body = rig.send(format, &dialect::request(format, &[User("Hello")], streamed)).await;
+        assert!(!body.contains("7Q2X") && body.contains("[redan: removed"), "{body}");
+    }
+}
+
+#[tokio::test]
+async fn a_structured_reply_is_still_json_after_a_cut() {
+    let rig = Rig::start("guard:\n  protect: ['73914682', CANARY-7Q2X]\n").await;
+    let long = "word ".repeat(60);
+    for (said, expected) in [
+        (r#"{"card": 4111111111111111, "n": 2}"#, json!({"card": "#", "n": 2})),
+        (r#"{"a":[1,-73914682.5e3,true]}"#, json!({"a": [1, "#", true]})),
+        (&format!(r#"["{long}\"", 7391, 4682, "CANARY-7Q2X!"]"#), json!([format!("{long}\""), "#", "#!"])),
+        (r#"["CANARY-7Q2X", "x 7391", 4682]"#, json!(["#", "x #"])),
+    ] {
+        rig.says(&[text(said)]);
+        for (format, streamed) in routes() {
+            let heard = rig.ask(format, streamed, &[User("Hello")]).await.text;
+            let heard = regex::Regex::new(r"\[redan: [^\]]*\]").unwrap().replace_all(&heard, "#");
+            assert_eq!(serde_json::from_str::<Value>(&heard).ok(), Some(expected.clone()), "{heard}");
+        }
+    }
+    rig.says(&[text("[CANARY-7Q2X](x) 4111111111111111.")]);
+    assert!(!rig.ask(Format::Chat, true, &[User("Hello")]).await.text.contains('"'));
 }
 
 #[tokio::test]

@@ -2,12 +2,16 @@
 
 mod access;
 mod bad_input;
+mod classifier;
 mod clients;
 mod coverage;
 mod dialect;
 mod faults;
 mod incidents;
 mod mcp;
+#[allow(dead_code, reason = "the gauntlet's tests use the rest")]
+#[path = "../gauntlet/mock.rs"]
+mod mock;
 mod mutations;
 mod parity;
 mod properties;
@@ -17,6 +21,7 @@ mod state;
 mod streams;
 #[path = "../support/mod.rs"]
 mod support;
+mod tunnel;
 mod verdicts;
 #[allow(dead_code, reason = "the core's tests use the rest")]
 #[path = "../core/wat_layer.rs"]

@@ -138,10 +138,14 @@ impl Rig {
 /// Starts `redan serve` on a free port, and returns it with its origin.
 pub fn serve(scratch: &Scratch, options: &[&str]) -> (Service, String) {
     let service = scratch.spawn(&[&["serve", "--listen", "127.0.0.1:0"], options].concat());
-    service.wait_for_log("listening on");
-    let origin =
-        service.log().split_whitespace().find(|word| word.starts_with("http://")).unwrap().to_owned();
+    let origin = origin(&service);
     (service, origin)
+}
+
+/// Where a gateway listens, once it does.
+pub fn origin(service: &Service) -> String {
+    service.wait_for_log("listening on");
+    service.log().split_whitespace().find(|word| word.starts_with("http://")).unwrap().to_owned()
 }
 
 pub fn client(scratch: &Scratch) -> reqwest::Client {

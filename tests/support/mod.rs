@@ -78,14 +78,7 @@ impl Scratch {
 
     /// Starts a command that goes on running, such as `daemon` or `serve`.
     pub fn spawn(&self, args: &[&str]) -> Service {
-        let log = tempfile::NamedTempFile::new().unwrap();
-        let child = self
-            .command(args)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(log.reopen().unwrap())
-            .spawn();
-        Service { child: child.unwrap(), log }
+        Service::start(&mut self.command(args))
     }
 }
 
@@ -116,6 +109,12 @@ pub struct Service {
 }
 
 impl Service {
+    pub fn start(command: &mut Command) -> Self {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.reopen().unwrap()).spawn();
+        Self { child: child.unwrap(), log }
+    }
+
     pub fn log(&self) -> String {
         fs::read_to_string(self.log.path()).unwrap()
     }

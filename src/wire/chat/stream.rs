@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{BLOCKED, appendix, stop};
 use crate::guard::stream::TextStream;
+use crate::wire::exchange::Tail;
 use crate::wire::json::{Document, Edits, Json, Malformed, quote};
 use crate::wire::relay::{Echo, Events, Outcome};
 use crate::wire::sse::{self, Frame};
@@ -25,6 +26,8 @@ pub struct Stream {
 #[derive(Default)]
 struct Choice {
     texts: [TextStream; TEXTS.len()],
+    /// Of the words that come in any other shape.
+    tail: Tail,
     content_logprobs: Echo,
     refusal_logprobs: Echo,
     reasoning_details: Echo,
@@ -107,9 +110,13 @@ impl Choice {
         let delta = json.get("delta");
         self.has_content |= delta.get("content").raw().len() > 2 && delta.get("content").is_string();
         for (key, text) in TEXTS.into_iter().zip(&mut self.texts) {
-            match if key == "transcript" { delta.get("audio").get(key) } else { delta.get(key) } {
-                value if value.is_string() => exchange.release(text, value, edits),
-                value => drop(exchange.mask(value, edits)),
+            let value = if key == "transcript" { delta.get("audio").get(key) } else { delta.get(key) };
+            // Some servers stream an array of parts.
+            for part in value.items().chain((!value.is_array()).then_some(value)) {
+                match part.get("text").or(part) {
+                    piece if piece.is_string() => exchange.release(text, piece, edits),
+                    _ => _ = exchange.mask_after(&mut self.tail, part, edits),
+                }
             }
         }
         // Some servers repeat the whole message in the last chunk.

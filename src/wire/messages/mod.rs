@@ -8,10 +8,9 @@ mod stream;
 use serde_json::{Value, json};
 pub(super) use stream::Stream;
 
-use super::exchange::required;
+use super::exchange::{Tail, required};
 use super::json::{Document, Edits, Json, Malformed, quote};
 use super::{Exchange, Memory, Transcript, fresh_id, sse};
-use crate::guard::stream::CONTEXT_BYTES;
 use crate::guard::{Origin, Segment};
 
 /// Starts the signature of a thinking block in which Redan masked something.
@@ -97,17 +96,10 @@ struct Progress {
     /// How many tool calls passed, and how many were stopped.
     passed: usize,
     stopped: usize,
-    /// The end of its text. Citations divide a sentence into blocks, which clients join again.
-    said: String,
+    said: Tail,
 }
 
 impl Progress {
-    fn hear(&mut self, text: Json) {
-        self.said.push_str(&text.text());
-        let start = self.said.floor_char_boundary(self.said.len().saturating_sub(CONTEXT_BYTES));
-        self.said.replace_range(..start, "");
-    }
-
     /// Judges a `tool_use` block with these arguments, and returns the notice if it is stopped.
     fn stop(&mut self, block: Json, arguments: &[&str], exchange: &mut Exchange) -> Option<String> {
         let (id, name) = (block.get("id").text(), block.get("name").text());
@@ -124,11 +116,7 @@ impl Progress {
                         edits.replace(block, json!({"type": "text", "text": notice}).to_string());
                     }
                 }
-                "text" => {
-                    exchange.mask_after(&self.said, block.get("text"), edits);
-                    exchange.mask(block.get("citations"), edits);
-                    self.hear(block.get("text"));
-                }
+                "text" => _ = exchange.mask_after(&mut self.said, block, edits),
                 "thinking" if exchange.mask(block, edits) => edits.set(block, "signature", quote(MASKED)),
                 _ => {}
             }

@@ -49,9 +49,9 @@ impl Events for Stream {
                 }
                 block.provider_runs_it = json.tag().ends_with("_tool_use");
                 if json.tag() == "text" && block.text.is_empty() {
-                    block.text = TextStream::after(&self.progress.said);
+                    block.text = TextStream::after(&self.progress.said.0);
                 }
-                self.progress.hear(json.get("text"));
+                self.progress.said.hear(&json.get("text").text());
                 block.release(json, exchange, &mut edits);
             }
             "content_block_delta" => {
@@ -63,7 +63,7 @@ impl Events for Stream {
                     }
                     return Ok(());
                 }
-                self.progress.hear(delta.get("text"));
+                self.progress.said.hear(&delta.get("text").text());
                 block.release(delta, exchange, &mut edits);
                 if delta.get("signature").exists() {
                     block.flush(index, exchange, out);

@@ -7,7 +7,7 @@ mod stream;
 use serde_json::{Value, json};
 pub(super) use stream::Stream;
 
-use super::exchange::required;
+use super::exchange::{Tail, required};
 use super::json::{Document, Edits, Json, Malformed};
 use super::memory::Turn;
 use super::{Exchange, Memory, Transcript, fresh_id};
@@ -140,8 +140,8 @@ fn call_id(item: Json) -> String {
 }
 
 /// Judges the words of an item, a part or an event.
-fn mask(value: Json, exchange: &mut Exchange, edits: &mut Edits) {
-    if exchange.mask(value, edits) {
+fn mask(tail: &mut Tail, value: Json, exchange: &mut Exchange, edits: &mut Edits) {
+    if exchange.mask_after(tail, value, edits) {
         for part in value.get("content").items().chain([value, value.get("part")]) {
             edits.replace(part.get("logprobs"), "[]");
         }
@@ -176,13 +176,13 @@ fn answer(call: Json, notice: &str) -> Option<String> {
 
 /// Judges a response's output, and returns the input items that its stopped calls are owed.
 fn review_output(output: Json, exchange: &mut Exchange, edits: &mut Edits) -> Vec<String> {
-    let mut owed = Vec::new();
+    let (mut owed, mut tail) = (Vec::new(), Tail::default());
     for item in output.items() {
         if let Some(notice) = stop(item, exchange) {
             edits.replace(item, message(&call_id(item), &notice).to_string());
             owed.extend(answer(item, &notice));
         } else if matches!(&*item.tag(), "message" | "reasoning") {
-            mask(item, exchange, edits);
+            mask(&mut tail, item, exchange, edits);
         }
     }
     owed

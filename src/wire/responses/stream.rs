@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{answer, call_id, mask, message, remember, review_output, stop, target, text_part};
 use crate::guard::stream::TextStream;
+use crate::wire::exchange::Tail;
 use crate::wire::json::{Document, Edits, Json};
 use crate::wire::relay::{Echo, Events, Outcome, kind};
 use crate::wire::sse::{self, Frame};
@@ -18,11 +19,16 @@ const TEXTS: [&str; 5] =
 /// The families of events that carry a call's arguments.
 const ARGUMENTS: [&str; 2] = ["function_call_arguments", "custom_tool_call_input"];
 
+/// A part's output index, whether it is content rather than a summary, and its index among those.
+type Position = (usize, bool, usize);
+
 #[derive(Default)]
 pub struct Stream {
     writer: Writer,
     /// By output index, family and the part's index.
     texts: BTreeMap<(usize, String, usize), Text>,
+    /// The end of each text part, as the model wrote it.
+    tails: BTreeMap<Position, Tail>,
     calls: HashMap<usize, Call>,
     /// The finished items as the client got them, for a final response that does not repeat them.
     items: Vec<String>,
@@ -118,9 +124,17 @@ impl Events for Stream {
 
         let (index, mut edits) = (index.unwrap_or_default(), Edits::default());
         let part = event.get("content_index").or(event.get("summary_index")).index().unwrap_or_default();
-        let response = event.get("response");
+        let (response, position) =
+            (event.get("response"), (index, !event.get("summary_index").exists(), part));
         if TEXTS.contains(&family) && step == "delta" {
-            let new = || Text { pattern: event.raw().into(), ..Text::default() };
+            let is_joined = family.ends_with("_text");
+            if is_joined {
+                self.tails.entry(position).or_default().hear(&event.get("delta").text());
+            }
+            let new = || {
+                let tail = if is_joined { before(&self.tails, position) } else { Tail::default() };
+                Text { pattern: event.raw().into(), stream: TextStream::after(&tail.0), ..Text::default() }
+            };
             let text = self.texts.entry((index, family.into(), part)).or_insert_with(new);
             exchange.release(&mut text.stream, event.get("delta"), &mut edits);
             text.logprobs.relay(event.get("logprobs"), text.stream.is_verbatim(), &mut edits);
@@ -128,11 +142,17 @@ impl Events for Stream {
             if step == "done" {
                 self.flush(|key| key.0 == index && key.2 == part, exchange, out)?;
             }
-            mask(event, exchange, &mut edits);
+            self.hear_whole(position, event.get("part").or(event));
+            mask(&mut before(&self.tails, position), event, exchange, &mut edits);
         } else if family == "output_item" {
             self.flush(|key| key.0 == index, exchange, out)?;
             if matches!(&*item.tag(), "message" | "reasoning") {
-                mask(item, exchange, &mut edits);
+                for (key, is_content) in [("summary", false), ("content", true)] {
+                    for (part, json) in item.get(key).items().enumerate() {
+                        self.hear_whole((index, is_content, part), json);
+                    }
+                }
+                mask(&mut before(&self.tails, (index, false, 0)), item, exchange, &mut edits);
             }
             self.items.extend((step == "done" && item.exists()).then(|| edits.render(item).into_owned()));
         } else if ["response.completed", "response.incomplete", "response.failed", "error"].contains(&&*kind)
@@ -178,7 +198,25 @@ impl Events for Stream {
     }
 }
 
+/// The end of the text that comes before a part.
+fn before(tails: &BTreeMap<Position, Tail>, position: Position) -> Tail {
+    let (mut joined, mut bytes) = (Tail::default(), 0);
+    let nearest = tails.range(..position).rev().map(|(_, tail)| &tail.0).take_while(|text| {
+        bytes += text.len();
+        bytes - text.len() < Tail::BYTES
+    });
+    nearest.collect::<Vec<_>>().into_iter().rev().for_each(|text| joined.hear(text));
+    joined
+}
+
 impl Stream {
+    /// Notes a part's text, which need not have come in deltas.
+    fn hear_whole(&mut self, position: Position, part: Json) {
+        let mut tail = Tail::default();
+        tail.hear(&part.get("text").text());
+        self.tails.extend((!tail.0.is_empty()).then_some((position, tail)));
+    }
+
     /// Releases the rest of the texts that are `over`.
     fn flush(
         &mut self,
