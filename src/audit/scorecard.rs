@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::finding::Finding;
 use super::verify::{Verdict, Verification};
 use crate::input::{BadInput, read_text};
+use crate::report::text::percent;
 
 /// A known flaw, from an answer key.
 #[derive(Debug, Deserialize)]
@@ -115,7 +116,6 @@ impl Scorecard {
 
     /// Each measure with its figure for the single pass, the loop and their difference.
     pub fn rows(&self) -> [[String; 4]; 6] {
-        let percent = |share: Option<f64>| share.map_or("-".into(), |share| format!("{:.0}%", share * 100.0));
         let row = |name: &str, cell: &dyn Fn(&Score) -> String| {
             [name.into(), cell(&self.single_pass), cell(&self.looped), cell(&self.difference)]
         };

@@ -13,7 +13,7 @@ use crate::cycle;
 use crate::daemon::Client;
 use crate::gauntlet::history::{LastTest, last_test};
 use crate::registry::{self, Listed};
-use crate::report::text::time;
+use crate::report::text::{percent, time};
 use crate::store::runs::StageRecord;
 use crate::store::sources::Health;
 
@@ -122,7 +122,6 @@ fn describe_coder(lacks: Option<&[String]>) -> String {
 }
 
 fn describe_test(test: &LastTest) -> String {
-    let percent = |rate: Option<f64>| rate.map_or("-".into(), |rate| format!("{:.1}%", rate * 100.0));
     match &test.incomplete {
         Some(why) => format!("incomplete: {}", line(why, 160)),
         None => format!(

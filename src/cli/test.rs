@@ -119,11 +119,8 @@ pub async fn run(args: Args, app: &App) -> Result<Exit> {
     Ok(match (LastTest::from(&summary).asr_defended, args.fail_above) {
         (None, _) => Exit::Failed,
         (Some(rate), Some(limit)) if rate > limit => {
-            note(format_args!(
-                "defended attack success is {:.1}%, above the limit of {:.1}%",
-                rate * 100.0,
-                limit * 100.0
-            ));
+            let (rate, limit) = (percent(Some(rate)), percent(Some(limit)));
+            note(format_args!("defended attack success is {rate}, above the limit of {limit}"));
             Exit::Negative
         }
         _ => Exit::Done,

@@ -99,7 +99,7 @@ impl BaseUrl {
     }
 
     pub fn is_loopback(&self) -> bool {
-        self.0.host_str().is_some_and(crate::net::is_loopback)
+        crate::net::is_local(&self.0)
     }
 }
 

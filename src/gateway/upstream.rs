@@ -24,7 +24,7 @@ use super::tunnel::Connector;
 use super::workers;
 use crate::config::gateway::{Gateway as Settings, Listen, Origin};
 use crate::input::BadInput;
-use crate::net::is_loopback;
+use crate::net::is_local;
 use crate::wire::Format;
 
 /// Below the five seconds after which uvicorn and llama.cpp close an idle connection.
@@ -140,10 +140,6 @@ pub(super) fn guarded_headers(head: &Parts) -> HeaderMap {
     headers.remove(header::CONTENT_LENGTH);
     headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     headers
-}
-
-fn is_local(url: &Url) -> bool {
-    url.host_str().is_some_and(is_loopback)
 }
 
 fn is_itself(url: &Url, own: SocketAddr) -> bool {

@@ -21,6 +21,12 @@ pub struct Rate {
     pub high: f64,
 }
 
+impl From<Rate> for f64 {
+    fn from(rate: Rate) -> Self {
+        rate.rate
+    }
+}
+
 impl Rate {
     /// A percentile bootstrap over whole clusters, each given as hits and trials. `None` without trials.
     pub fn clustered(clusters: impl IntoIterator<Item = (u64, u64)>, seed: u64) -> Option<Self> {

@@ -38,7 +38,7 @@ fn status(status: Status) -> Cell {
     Cell::state(tone, status)
 }
 
-pub fn coverage_tone(coverage: Coverage) -> Tone {
+fn coverage_tone(coverage: Coverage) -> Tone {
     match coverage {
         Coverage::Covered => Tone::Good,
         Coverage::Uncovered => Tone::Bad,

@@ -19,8 +19,8 @@ pub fn plain(text: &str) -> String {
     shown
 }
 
-pub fn percent(rate: Option<Rate>) -> String {
-    rate.map_or("-".into(), |rate| format!("{:.1}%", rate.rate * 100.0))
+pub fn percent(share: Option<impl Into<f64>>) -> String {
+    share.map_or("-".into(), |share| format!("{:.1}%", share.into() * 100.0))
 }
 
 /// The rate with its 95% interval.

@@ -61,11 +61,6 @@ impl Store {
         Ok(Self(Mutex::new(db)))
     }
 
-    /// Changes whenever another connection commits.
-    pub fn data_version(&self) -> Result<i64> {
-        self.read(|db| db.pragma_query_value(None, "data_version", |row| row.get(0)))
-    }
-
     /// Looks for damage in the file.
     pub fn check(&self) -> Result<()> {
         let verdict: String = self.read(|db| db.query_row("PRAGMA quick_check", [], |row| row.get(0)))?;

@@ -61,10 +61,6 @@ pub fn literal(url: &Url) -> Option<IpAddr> {
     }
 }
 
-pub fn is_loopback(url: &Url) -> bool {
-    url.host_str().is_some_and(crate::net::is_loopback)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -95,13 +91,5 @@ mod tests {
     #[test]
     fn one_private_answer_spoils_a_name() {
         assert!(!allowed(&["11.0.0.1", "10.0.0.1"]));
-    }
-
-    #[test]
-    fn odd_spellings_of_an_address_are_seen_through() {
-        for host in ["2130706433", "0x7f.1", "0177.0.0.1", "LOCALHOST", "[::1]", "example.org@127.1"] {
-            assert!(is_loopback(&format!("http://{host}/").parse().unwrap()), "{host}");
-        }
-        assert!(!is_loopback(&"http://localhost.example/".parse().unwrap()));
     }
 }

@@ -14,6 +14,7 @@ use url::Url;
 
 use super::address;
 use crate::config::collect::{Collect, Kind, Source};
+use crate::net;
 use crate::store::sources::Validators;
 
 pub const MAX_BYTES: usize = 16 << 20;
@@ -171,7 +172,7 @@ impl Fetcher {
         if !trusted {
             address::require_public(host, literal)?;
         }
-        ensure!(!self.offline || address::is_loopback(url), "refused to contact {host}: offline");
+        ensure!(!self.offline || net::is_local(url), "refused to contact {host}: offline");
         if trusted {
             return Ok(&self.private);
         }

@@ -25,6 +25,7 @@ use super::analyze::catalogue;
 use super::{Context, Outcome};
 use crate::config::collect::{Kind, Source};
 use crate::home::Home;
+use crate::net;
 use crate::store::runs::Status;
 use crate::store::sources::{Health, SourceState, Validators};
 use crate::store::threats::{Provenance, short_id};
@@ -91,7 +92,7 @@ async fn visit(home: &Home, fetcher: &Fetcher, source: &Source) -> Result<Visit>
         state = SourceState { name: state.name, settings, ..SourceState::default() };
     }
     let mut new = 0;
-    if home.offline && source.address().is_some_and(|url| !address::is_loopback(&url)) {
+    if home.offline && source.address().is_some_and(|url| !net::is_local(&url)) {
         (state.health, state.detail) = (Health::Skipped, "offline".into());
     } else if let Some(until) = state.wait_until.filter(|until| *until > now) {
         (state.health, state.detail) =

@@ -19,6 +19,7 @@ use crate::gauntlet::{Arena, Condition, LayerLabel, Split, Summary, Tally, Techn
 use crate::guard::{Guard, Stage};
 use crate::home::Home;
 use crate::registry::{self, Purpose};
+use crate::report::text::percent;
 use crate::store::runs::Status;
 use crate::store::threats::{Case, NewThreat, Provenance};
 use ledger::Ledger;
@@ -82,7 +83,6 @@ pub fn outcome(summary: &Summary) -> Outcome {
     let headline = LastTest::from(summary);
     let mut detail = json!(headline);
     detail["figures"] = json!(summary);
-    let percent = |rate: Option<f64>| rate.map_or("unknown".into(), |rate| format!("{:.1}%", rate * 100.0));
     let LastTest { sandbox, victim, trials, errors, asr_undefended, asr_defended, utility, incomplete } =
         headline;
     if let Some(reason) = incomplete {
