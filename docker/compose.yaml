@@ -11,10 +11,13 @@ x-redan: &redan
   read_only: true
   cap_drop: [ALL]
   restart: unless-stopped
+  # Requests in flight get ten seconds, and their incidents must then be written.
+  stop_grace_period: 20s
   environment:
     REDAN_HOME: /var/lib/redan
     REDAN_REDIS: redis://valkey:6379
-    REDAN_TOKEN: ${REDAN_TOKEN:?clients send it as x-redan-token}
+    # No hyphen in these messages: Swarm would take what follows it for the value.
+    REDAN_TOKEN: ${REDAN_TOKEN:?clients must send it}
     REDAN_CLUSTER_KEY: ${REDAN_CLUSTER_KEY:?it seals what lies in Valkey}
 
 services:
@@ -26,13 +29,15 @@ services:
       - ${REDAN_CONFIG:-./config}:/var/lib/redan/config:ro
     deploy:
       replicas: 1
-      # Its home is a local volume, so it must come back on the same node.
-      placement: {constraints: [node.role == manager]}
+      endpoint_mode: dnsrr
+      # Its home and settings are local, so it must come back on the same node.
+      placement: &this-node
+        constraints: ["${REDAN_NODE:-node.role == manager}"]
 
   gateway:
     <<: *redan
     command: [replica, --listen, "0.0.0.0:7878"]
-    # Each replica has a home of its own, from which it can start while Valkey is down.
+    # Each replica has a home of its own, with which it guards on while Valkey is down.
     volumes: [/var/lib/redan]
     deploy:
       replicas: ${REDAN_REPLICAS:-3}
@@ -46,6 +51,9 @@ services:
     read_only: true
     cap_drop: [ALL]
     restart: unless-stopped
+    deploy:
+      # Without a virtual address, Swarm needs no IPVS in the kernel to connect the services.
+      endpoint_mode: dnsrr
 
   balancer:
     image: ${NGINX_IMAGE:-nginx:1.28-alpine}
@@ -59,7 +67,7 @@ services:
       - ./balancer.conf:/etc/balancer.conf:ro
       - {type: tmpfs, target: /tmp}
     deploy:
-      placement: {constraints: [node.role == manager]}
+      placement: *this-node
 
 volumes:
   home:

@@ -1,4 +1,4 @@
-//! Redan as it is deployed: from a package, and as replicas in a Compose stack.
+//! Redan as it is deployed: from a package, and as replicas under Compose and Swarm.
 
 mod package;
 mod replicas;

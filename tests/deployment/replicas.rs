@@ -1,11 +1,10 @@
-use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use redan::store::layers::{Author, Change, Evidence, Kind, Pedigree, Standing, State, Step};
 use serde_json::{Value, json};
 
-use crate::stack::{Stack, chat, post};
+use crate::stack::{Runner, Stack, chat, docker, post};
 use crate::support::{Scratch, eventually};
 use crate::{output, wat_layer};
 
@@ -81,17 +80,25 @@ fn answered(replicas: &[String], client: &str) -> usize {
 
 #[test]
 #[ignore = "needs Docker, Compose, nginx and Redis"]
-fn three_replicas_act_as_one_and_guard_on_through_any_loss() {
-    let stack = Stack::start(home());
-    assert!(stack.as_swarm_stack().contains("replicas: 3"));
-    let (mut replicas, balancer) = (stack.addresses("gateway"), stack.addresses("balancer").remove(0));
-    assert_eq!(replicas.len(), 3);
+fn three_replicas_under_compose() {
+    act_as_one_and_guard_on_through_any_loss(Runner::Compose);
+}
+
+#[test]
+#[ignore = "needs Docker, nginx and Redis, and makes the engine a Swarm while it runs"]
+fn three_replicas_under_swarm() {
+    act_as_one_and_guard_on_through_any_loss(Runner::Swarm);
+}
+
+fn act_as_one_and_guard_on_through_any_loss(runner: Runner) {
+    let stack = Stack::start(runner, home());
+    let (replicas, balancer) = (stack.addresses("gateway"), stack.balancer());
     let all_answer = |replicas: &[String], text, expected| {
         eventually(|| replicas.iter().all(|replica| ask(replica, text).contains(expected)))
     };
     assert!(all_answer(&replicas, "bad", ANSWERED));
 
-    stack.redan(&["layers", "promote", "rogue"]);
+    stack.redan("layers promote rogue");
     let promoted = Instant::now();
     assert!(all_answer(&replicas, "bad", "stopped by rogue"));
     eprintln!("the promotion reached every replica in {:?}", promoted.elapsed());
@@ -100,7 +107,7 @@ fn three_replicas_act_as_one_and_guard_on_through_any_loss() {
     assert_history_is_shared(&replicas);
     assert_eq!(answered(&replicas, "busy"), 4);
     let incidents = |layer| {
-        let all: Vec<Value> = serde_json::from_str(&stack.redan(&["incidents", "--json"])).unwrap();
+        let all: Vec<Value> = serde_json::from_str(&stack.redan("incidents --json")).unwrap();
         all.iter()
             .filter(|incident| incident["layer"] == layer)
             .map(|incident| incident["count"].as_u64().unwrap())
@@ -109,20 +116,32 @@ fn three_replicas_act_as_one_and_guard_on_through_any_loss() {
     assert!(eventually(|| incidents("rate-limiter") == 5));
 
     for service in ["daemon", "valkey"] {
-        stack.compose(&["kill", service]);
+        stack.stop(service);
         assert_guarded(&balancer);
     }
-    // Each replica now counts alone, and one that restarts has the layers in its own home.
-    assert_eq!(answered(&replicas[..1], "alone"), 4);
-    output(Command::new("docker").args(["restart", &stack.containers("gateway")[1]]));
-    replicas = stack.addresses("gateway");
-    assert!(all_answer(&replicas, "Hello", ANSWERED));
-    assert_guarded(&replicas[1]);
+    assert_eq!(answered(&replicas[..1], "alone"), 4, "each replica now counts alone");
+    let replica = stack.containers("gateway").remove(1);
+    match runner {
+        // It has the layers in its own home.
+        Runner::Compose => {
+            output(&mut docker(&format!("restart {replica}")));
+            assert!(all_answer(&stack.addresses("gateway"), "bad", "stopped by rogue"));
+        }
+        // Its successor has a new home, and serves nothing until it has the layers.
+        Runner::Swarm => {
+            output(&mut docker(&format!("kill {replica}")));
+            stack.wait_for("gateway", 3);
+            assert_eq!(ask(&stack.addresses("gateway")[0], "bad"), "");
+        }
+    }
+    assert_guarded(&balancer);
 
-    stack.compose(&["start", "valkey", "daemon"]);
+    stack.resume("valkey");
+    stack.resume("daemon");
+    assert!(all_answer(&stack.addresses("gateway"), "bad", "stopped by rogue"));
     assert!(eventually(|| incidents("rate-limiter") == 10));
 
-    output(Command::new("docker").args(["kill", &stack.containers("gateway")[2]]));
+    output(&mut docker(&format!("kill {}", stack.containers("gateway")[2])));
     assert_guarded(&balancer);
 }
 

@@ -1,17 +1,20 @@
-//! `docker/compose.yaml`, run on images made from this machine's own programs, with a mock model.
+//! `docker/compose.yaml`, run by Compose or by Swarm on images made from this machine's own programs, with a mock model.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::path::Path;
 use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use redan::sandbox::Sandbox;
 use serde_json::{Value, json};
 
-use crate::support::{REDAN, Scratch};
+use crate::support::{REDAN, Scratch, eventually};
 use crate::{ROOT, output};
 
 const TOKEN: &str = "token-of-the-test-stack";
+/// Joins a Swarm's containers to their host.
+const BRIDGE: &str = "docker_gwbridge";
 
 const MODEL: &str = r#"daemon off; pid /tmp/pid; events {}
 http {
@@ -33,96 +36,195 @@ http {
 const OVERRIDES: &str = r#"version: "3.8"
 services:
   daemon: {volumes: ["HOME:/var/lib/redan"]}
-  gateway: {ports: ["127.0.0.1::7878"], restart: "no"}
+  gateway: {restart: "no"}
   model:
     image: ${NGINX_IMAGE}
     user: "65534:65534"
     entrypoint: [nginx, -e, stderr, -c, /model.conf]
     volumes: ["HOME/model.conf:/model.conf:ro", {type: tmpfs, target: /tmp}]
+    deploy: {endpoint_mode: dnsrr}
 "#;
+
+/// For both base images of `docker/Dockerfile`. Its `cargo` hands over the binary that is under test.
+const STAND_IN: &str = "ENV PATH=/usr/local/bin:/bin\nCOPY cargo /bin/";
+const CARGO: &str = "#!/bin/sh -e
+install -D redan target/release/redan
+install -D /dev/null /etc/ssl/certs/ca-certificates.crt";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Runner {
+    Compose,
+    Swarm,
+}
 
 /// Taken down when dropped.
 pub struct Stack {
+    runner: Runner,
     name: String,
     home: Scratch,
+    /// The commands that take it down, the last first.
+    undo: Vec<Command>,
+    _turn: MutexGuard<'static, ()>,
 }
 
 impl Stack {
     /// With this as the daemon's home.
-    pub fn start(home: Scratch) -> Self {
-        let stack = Self { name: format!("redan-test-{}", std::process::id()), home };
+    pub fn start(runner: Runner, home: Scratch) -> Self {
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        let name = format!("redan-test-{}", std::process::id());
+        let mut stack = Self { runner, name, home, undo: Vec::new(), _turn };
+        stack.build_images();
         let path = stack.home.path();
         std::fs::remove_file(path.join("cache")).unwrap();
         stack.home.write("model.conf", MODEL);
         stack.home.write("overrides.yaml", OVERRIDES.replace("HOME", path.to_str().unwrap()));
-
-        let programs = ["/usr/sbin/nginx", "/usr/bin/redis-server"].map(Path::new);
-        let assemble = async { Sandbox::connect(path).await?.assemble(&programs).await };
-        let base = tokio::runtime::Runtime::new().unwrap().block_on(assemble).unwrap();
-        let dockerfile =
-            format!("FROM {base}\nCOPY redan /bin/\nCOPY --chown=65534:65534 home /var/lib/redan");
-        stack.home.write("image/Dockerfile", dockerfile);
-        stack.home.write("image/home/.keep", "");
-        std::fs::copy(REDAN, path.join("image/redan")).unwrap();
-        output(
-            Command::new("docker").args(["build", "--quiet", "--tag", &stack.name]).arg(path.join("image")),
-        );
-
         output(Command::new("chown").args(["-R", "65534:65534"]).arg(path));
-        stack.compose(&["up", "--detach"]);
+        match runner {
+            Runner::Compose => {
+                stack.undo.push(stack.compose("down --volumes --timeout 2"));
+                output(&mut stack.compose("up --detach"));
+            }
+            Runner::Swarm => stack.deploy(),
+        }
+        for (service, count) in [("daemon", 1), ("gateway", 3), ("valkey", 1), ("balancer", 1), ("model", 1)]
+        {
+            stack.wait_for(service, count);
+        }
         stack
     }
 
-    pub fn compose(&self, args: &[&str]) -> String {
-        output(self.command("docker-compose").args(["-p", &self.name]).args(self.files("-f")).args(args))
+    fn build_images(&mut self) {
+        let programs =
+            ["/usr/sbin/nginx", "/usr/bin/redis-server", "/bin/sh", "/usr/bin/install"].map(Path::new);
+        let assemble = async { Sandbox::connect(self.home.path()).await?.assemble(&programs).await };
+        let base = tokio::runtime::Runtime::new().unwrap().block_on(assemble).unwrap();
+        let source = Scratch::new();
+        source.write("base/Dockerfile", format!("FROM {base}\n{STAND_IN}"));
+        output(Command::new("chmod").arg("+x").arg(source.write("base/cargo", CARGO)));
+        output(Command::new("strip").arg("-o").arg(source.write("redan/redan", "")).arg(REDAN));
+        let (name, dockerfile) = (&self.name, format!("{ROOT}/docker/Dockerfile"));
+        let ours = format!("--build-arg RUST_IMAGE={name}-base --build-arg BASE_IMAGE={name}-base redan");
+        // The first stage is named too, so that it can be removed.
+        for (image, options) in
+            [("base", "base"), ("build", &format!("--target build {ours}")), ("redan", &ours)]
+        {
+            let mut build = docker(&format!("build --quiet --network none --tag {name}-{image} {options}"));
+            build.args(["--file", &dockerfile].iter().filter(|_| image != "base"));
+            output(build.current_dir(source.path()));
+        }
     }
 
-    /// What Swarm would deploy.
-    pub fn as_swarm_stack(&self) -> String {
-        output(self.command("docker").args(["stack", "config"]).args(&self.files("-c")[..2]))
+    fn deploy(&mut self) {
+        if output(&mut docker("info --format {{.Swarm.LocalNodeState}}")) == "inactive" {
+            if !output(&mut docker("network ls")).contains(BRIDGE) {
+                self.undo.push(docker(&format!("network rm {BRIDGE}")));
+            }
+            output(&mut docker("swarm init --advertise-addr 127.0.0.1 --listen-addr 127.0.0.1"));
+            self.undo.push(docker("swarm leave --force"));
+        }
+        self.undo.push(docker(&format!("stack rm --detach=false {}", self.name)));
+        let mut deploy = docker("stack deploy --resolve-image never");
+        output(self.configure(&mut deploy, "-c").env("REDAN_PUBLISH", "0").arg(&self.name));
+    }
+
+    pub fn stop(&self, service: &str) {
+        match self.runner {
+            Runner::Compose => output(&mut self.compose(&format!("kill {service}"))),
+            Runner::Swarm => {
+                output(&mut docker(&format!("service scale --detach {}_{service}=0", self.name)))
+            }
+        };
+        self.wait_for(service, 0);
+    }
+
+    pub fn resume(&self, service: &str) {
+        match self.runner {
+            Runner::Compose => output(&mut self.compose(&format!("start {service}"))),
+            Runner::Swarm => {
+                output(&mut docker(&format!("service scale --detach {}_{service}=1", self.name)))
+            }
+        };
+        self.wait_for(service, 1);
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, service: &str, count: usize) {
+        assert!(eventually(|| self.containers(service).len() == count), "{service} is not at {count}");
     }
 
     /// Runs `redan` in the daemon's container.
-    pub fn redan(&self, args: &[&str]) -> String {
-        output(Command::new("docker").args(["exec", &self.containers("daemon")[0], "redan"]).args(args))
+    pub fn redan(&self, line: &str) -> String {
+        output(&mut docker(&format!("exec {} redan {line}", self.containers("daemon")[0])))
     }
 
+    /// Those that are running.
     pub fn containers(&self, service: &str) -> Vec<String> {
-        self.compose(&["ps", "--quiet", service]).lines().map(String::from).collect()
+        let listed =
+            output(&mut docker(&format!("ps --quiet --no-trunc --filter name={}.{service}", self.name)));
+        listed.lines().map(String::from).collect()
     }
 
-    /// The loopback address of each of a service's containers.
+    /// Where this machine reaches each of a service's containers.
     pub fn addresses(&self, service: &str) -> Vec<String> {
-        let address = |container: &String| output(Command::new("docker").args(["port", container, "7878"]));
-        self.containers(service).iter().map(address).collect()
+        let network =
+            if self.runner == Runner::Swarm { BRIDGE.into() } else { format!("{}_default", self.name) };
+        let members = output(docker("network inspect --format").args(["{{json .Containers}}", &network]));
+        let members: Value = serde_json::from_str(&members).unwrap();
+        let address = |id: &String| members[id]["IPv4Address"].as_str().unwrap().split('/').next().unwrap();
+        self.containers(service).iter().map(|id| format!("{}:7878", address(id))).collect()
     }
 
-    fn files(&self, flag: &str) -> [String; 4] {
-        let overrides = self.home.path().join("overrides.yaml").display().to_string();
-        [flag.into(), format!("{ROOT}/docker/compose.yaml"), flag.into(), overrides]
+    /// Swarm publishes a port through IPVS, which not every kernel has, so there the balancer is asked directly.
+    pub fn balancer(&self) -> String {
+        match self.runner {
+            Runner::Compose => output(&mut self.compose("port balancer 7878")),
+            Runner::Swarm => self.addresses("balancer").remove(0),
+        }
     }
 
-    fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
-        command.envs(["REDAN_IMAGE", "VALKEY_IMAGE", "NGINX_IMAGE"].map(|image| (image, &self.name)));
+    fn compose(&self, line: &str) -> Command {
+        let mut command = Command::new("docker-compose");
+        self.configure(&mut command, "-f").args(["-p", &self.name]).args(line.split(' '));
+        command
+    }
+
+    fn configure<'c>(&self, command: &'c mut Command, file_flag: &str) -> &'c mut Command {
+        command.args([file_flag, &format!("{ROOT}/docker/compose.yaml"), file_flag]);
+        command.arg(self.home.path().join("overrides.yaml"));
+        command.envs(["VALKEY_IMAGE", "NGINX_IMAGE"].map(|image| (image, format!("{}-base", self.name))));
+        command.env("REDAN_IMAGE", format!("{}-redan", self.name));
         command.envs([
             ("REDAN_TOKEN", TOKEN),
             ("REDAN_CLUSTER_KEY", "key-of-the-test-stack"),
             ("REDAN_PUBLISH", "127.0.0.1:"),
         ]);
-        command.env("REDAN_CONFIG", self.home.path().join("config"));
-        command
+        command.env("REDAN_CONFIG", self.home.path().join("config"))
     }
 }
 
 impl Drop for Stack {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("{}", self.compose(&["logs", "--no-color", "--tail", "20"]));
+            for container in self.containers("") {
+                docker(&format!("logs --tail 20 {container}")).status().ok();
+            }
         }
-        self.compose(&["down", "--volumes", "--timeout", "2"]);
-        Command::new("docker").args(["rmi", &self.name]).output().ok();
+        for command in self.undo.iter_mut().rev() {
+            command.output().ok();
+        }
+        // Swarm removes containers in its own time, and their images are in use until then.
+        let mut left = docker(&format!("ps --all --quiet --filter name={}_", self.name));
+        if eventually(|| left.output().is_ok_and(|listed| listed.stdout.is_empty())) {
+            docker(&format!("rmi {0}-redan {0}-build {0}-base", self.name)).output().ok();
+        }
     }
+}
+
+pub fn docker(line: &str) -> Command {
+    let mut command = Command::new("docker");
+    command.args(line.split(' '));
+    command
 }
 
 pub fn chat(address: &str, client: &str, text: &str) -> String {
