@@ -194,7 +194,7 @@ test:
   assisted: false     # make the reading calls that open a task for an LLM, so that a weak one meets the payload
   isolation: auto     # `docker`, `process`, or `auto`: Docker where there is an engine
   image: null         # built from docker/Dockerfile; on Linux, Redan assembles its own
-  keep_trials: 5      # runs whose transcripts are kept; figures are kept for good
+  keep_trials: 5      # runs whose transcripts are kept; figures are kept for 1,000
 
 # The life cycle of layers that are not built in.
 optimize:
@@ -202,6 +202,7 @@ optimize:
   promote_below: 0.01  # a layer on probation that fires on less than this share of them turns active
   demote_above: 0.05   # an active layer that fires on more goes back on probation
   merge_above: 2       # learned layers of one kind are merged when there are more than this
+  keep_versions: 50    # retired layers and replaced versions that are kept for rollback
 
 audit:
   # What the daemon audits on the `scheduler.audit` schedule. It never changes them.

@@ -1,8 +1,8 @@
 //! A home: the folder that holds one installation's settings, state and reports.
 
-use std::fs::{self, DirBuilder};
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -85,11 +85,18 @@ impl Home {
         Ok(path)
     }
 
+    /// A file to lock. Whoever could read it could hold the lock too.
+    pub fn lock_file(&self, name: &str) -> Result<File> {
+        let path = self.root.join(name);
+        let file = File::options().append(true).create(true).mode(0o600).open(&path);
+        file.with_context(|| format!("opening {}", path.display()))
+    }
+
     /// Random bytes, made once, from which fences and fingerprints derive.
     pub fn secret(&self) -> Result<Vec<u8>> {
         let path = self.root.join("secret");
         if !path.exists() {
-            match self.staged(&rand::random::<[u8; 32]>())?.persist_noclobber(&path) {
+            match staged(&path, &rand::random::<[u8; 32]>())?.persist_noclobber(&path) {
                 Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => {
                     return Err(failure.into());
                 }
@@ -98,18 +105,20 @@ impl Home {
         }
         fs::read(&path).with_context(|| format!("reading {}", path.display()))
     }
+}
 
-    /// Writes a file of the home whole, or not at all.
-    pub fn replace_file(&self, path: &Path, contents: &[u8]) -> Result<()> {
-        self.staged(contents)?.persist(path).map(drop).with_context(|| format!("writing {}", path.display()))
-    }
+/// Writes a file whole or not at all, for its owner alone.
+pub fn replace_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    let replaced = staged(path, contents.as_ref()).and_then(|file| Ok(file.persist(path)?));
+    replaced.map(drop).with_context(|| format!("writing {}", path.display()))
+}
 
-    fn staged(&self, contents: &[u8]) -> Result<NamedTempFile> {
-        let mut file = NamedTempFile::new_in(&self.root)?;
-        file.write_all(contents)?;
-        file.as_file().sync_all()?;
-        Ok(file)
-    }
+/// A finished temporary file beside `path`, ready to take its place.
+pub fn staged(path: &Path, contents: &[u8]) -> io::Result<NamedTempFile> {
+    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    file.write_all(contents)?;
+    file.as_file().sync_all()?;
+    Ok(file)
 }
 
 fn read_settings(root: &Path) -> Result<(Config, Sources, Victims), BadInput> {
@@ -117,6 +126,6 @@ fn read_settings(root: &Path) -> Result<(Config, Sources, Victims), BadInput> {
     Ok((config::SETTINGS.load(&folder)?, config::SOURCES.load(&folder)?, config::VICTIMS.load(&folder)?))
 }
 
-fn create_private(path: &Path) -> std::io::Result<()> {
+fn create_private(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

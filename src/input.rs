@@ -122,3 +122,14 @@ fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
 pub fn read_text(path: &Path) -> Result<String, BadInput> {
     Input::open(path)?.text()
 }
+
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>, BadInput> {
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes)) {
+        Ok(length) if length as u64 <= MOST_BYTES => Ok(bytes),
+        Ok(_) => {
+            Err(BadInput(format!("{}: larger than the limit of {} MB", path.display(), MOST_BYTES >> 20)))
+        }
+        Err(error) => Err(BadInput(format!("{}: {error}", path.display()))),
+    }
+}

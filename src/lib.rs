@@ -24,6 +24,8 @@ pub mod wire;
 
 pub mod registry;
 
+pub mod retention;
+
 pub mod sandbox;
 
 pub mod home;

@@ -74,7 +74,7 @@ pub fn guard_without(home: &Home, purpose: Purpose, left_out: &str) -> Result<Gu
         .filter(|listed| listed.enabled && listed.state != State::Retired && listed.name != left_out)
     {
         let load = || {
-            let (package, built_in) = package(home, &listed.name)?.expect("a layer is never deleted");
+            let (package, built_in) = package(home, &listed.name)?.context("it was deleted meanwhile")?;
             stage(home, &runtime, purpose, package, built_in)
         };
         let advice =

@@ -71,10 +71,18 @@ impl Class {
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Open,
-    /// A patch removes it, and the arbiter accepted that patch.
+    /// A patch removes it, and every tool confirms that patch.
     Fixed,
+    /// A patch removes it, but a tool did not run or no test passes.
+    Unverified,
     /// The arbiter rejected every patch for it.
     Rejected,
+}
+
+impl Status {
+    pub fn is_patched(self) -> bool {
+        matches!(self, Self::Fixed | Self::Unverified)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -30,7 +30,7 @@ use self::rules::{RuleSet, Rules};
 use self::scan::Scan;
 use self::tree::Tree;
 use crate::config::yaml;
-use crate::home::Home;
+use crate::home::{Home, replace_file};
 use crate::input::BadInput;
 use crate::model::{Client, Models, Role};
 use crate::store::audits::Audit;
@@ -123,12 +123,9 @@ impl<'h> Auditor<'h> {
     /// Writes a file of [`Self::folder`] whole, readable by its owner alone: a patch may hold a secret.
     fn save(&self, name: &str, contents: &str) -> Result<PathBuf> {
         let path = self.folder()?.join(name);
-        let write = || {
-            fs::create_dir_all(path.parent().unwrap_or(&path))?;
-            anyhow::Ok(fix::patch::staged(&path, contents)?.persist(&path)?)
-        };
-        write().with_context(|| format!("writing {}", path.display()))?;
-        Ok(path)
+        fs::create_dir_all(path.parent().unwrap_or(&path))
+            .with_context(|| format!("writing {}", path.display()))?;
+        replace_file(&path, contents).map(|()| path)
     }
 }
 

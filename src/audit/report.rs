@@ -2,13 +2,7 @@
 
 use super::finding::{Finding, Status};
 use super::run::Record;
-use crate::report::text::{plain, time};
-
-/// Text from the audited code or from a model, on one line, with nothing in it that Markdown acts on.
-fn inline(text: &str) -> String {
-    let escape = |it: char| if "\\`*_[]<>|&!#~".contains(it) { format!("\\{it}") } else { it.to_string() };
-    plain(&text.split_whitespace().collect::<Vec<_>>().join(" ")).chars().map(escape).collect()
-}
+use crate::report::text::{in_markdown, plain, time};
 
 fn fenced(language: &str, code: &str) -> String {
     let longest_run = code.split(|it| it != '`').map(str::len).max().unwrap_or(0);
@@ -22,7 +16,7 @@ fn table<const N: usize>(
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
     let line = |cells: [String; N]| format!("| {} |\n", cells.join(" | "));
-    let body: String = rows.into_iter().map(|row| line(row.map(|cell| inline(&cell)))).collect();
+    let body: String = rows.into_iter().map(|row| line(row.map(|cell| in_markdown(&cell)))).collect();
     if body.is_empty() {
         body
     } else {
@@ -33,14 +27,15 @@ fn table<const N: usize>(
 pub fn markdown(record: &Record) -> String {
     let with = |status| record.findings.iter().filter(|finding| finding.status == status).count();
     let mut page = format!(
-        "# Audit of {}\n\n{} UTC, run {}, with {}. {} findings in {} files: {} fixed, {} with every patch rejected, {} open.\n\n",
-        inline(&record.path),
+        "# Audit of {}\n\n{} UTC, run {}, with {}. {} findings in {} files: {} fixed, {} patched but unverified, {} with every patch rejected, {} open.\n\n",
+        in_markdown(&record.path),
         time(record.started),
         record.run_id,
-        record.model.as_ref().map_or("no model".into(), |name| format!("the model {}", inline(name))),
+        record.model.as_ref().map_or("no model".into(), |name| format!("the model {}", in_markdown(name))),
         record.findings.len(),
         record.files,
         with(Status::Fixed),
+        with(Status::Unverified),
         with(Status::Rejected),
         with(Status::Open),
     );
@@ -77,11 +72,11 @@ fn details(record: &Record, finding: &Finding) -> String {
     let Finding { title, id, impact, fix_plan, verify, .. } = finding;
     let mut text = format!(
         "### {title}: {id}\n\n{}. {impact}\n\n{}",
-        inline(&finding.message),
+        in_markdown(&finding.message),
         fenced("python", &finding.evidence)
     );
     finding.path.iter().for_each(|step| {
-        text += &format!("1. {}:{}: {}\n", inline(&step.file), step.line, inline(&step.note))
+        text += &format!("1. {}:{}: {}\n", in_markdown(&step.file), step.line, in_markdown(&step.note))
     });
     text += &format!("\n**Fix.** {fix_plan}\n\n**To verify.** {verify}\n\n");
     let rulings = record.verification.iter().flat_map(|sitting| &sitting.rulings);
@@ -92,8 +87,8 @@ fn details(record: &Record, finding: &Finding) -> String {
             "**Round {}, {}.** {}: {}.\n\n",
             patch.round,
             patch.author,
-            inline(&patch.rationale),
-            inline(&ruling.to_string())
+            in_markdown(&patch.rationale),
+            in_markdown(&ruling.to_string())
         );
         text += &fenced("diff", &patch.diff);
     }
@@ -105,8 +100,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn audited_text_cannot_leave_its_cell_or_fence() {
-        assert_eq!(inline("a|b\n![x](y)<i>"), "a\\|b \\!\\[x\\](y)\\<i\\>");
+    fn audited_text_cannot_leave_its_fence() {
         assert_eq!(fenced("", "```\n# x"), "````\n```\n# x\n````\n\n");
     }
 }

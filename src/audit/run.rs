@@ -14,6 +14,7 @@ use super::scorecard::{self, Scorecard};
 use super::tree::{Skipped, Tree};
 use super::verify::{self, Verdict, Verification};
 use super::{Actor, Auditor, Decision, report};
+use crate::retention;
 use crate::store::audits::Audit;
 
 /// The first try, and two more.
@@ -50,6 +51,7 @@ pub struct Run {
 impl Auditor<'_> {
     pub async fn run(&self, answer_key: Option<&Path>) -> Result<Run> {
         let key = answer_key.map(scorecard::read_key).transpose()?;
+        retention::sweep(self.home)?;
         let (started, clock) = (Utc::now(), Instant::now());
         let scan = self.attack().await?;
         scan.findings.iter().for_each(|it| self.note(Actor::Red, &it.id, "reported", &it.message));
@@ -77,9 +79,9 @@ impl Auditor<'_> {
                 break;
             }
         }
-        for finding in findings.iter_mut().filter(|finding| finding.status != Status::Fixed) {
+        for finding in findings.iter_mut().filter(|finding| !finding.status.is_patched()) {
             if !verify::has(&state.scan, &finding.id) {
-                finding.status = Status::Fixed;
+                finding.status = state.verdict().into();
                 self.note(Actor::Arbiter, &finding.id, "closed", "the patch for another finding removes it");
             } else if finding.status == Status::Open {
                 self.note(
@@ -112,15 +114,15 @@ impl Auditor<'_> {
         let file =
             self.save(&format!("runs/{}.json", record.run_id), &serde_json::to_string_pretty(&record)?)?;
         let report = self.save("REPORT.md", &report::markdown(&record))?;
-        let rulings = record.verification.iter().flat_map(|sitting| &sitting.rulings);
+        let statuses = || record.findings.iter().map(|finding| finding.status);
         let summary = Audit {
             id: record.run_id.clone(),
             started: record.started,
             path: record.path.clone(),
             files: record.files as u64,
             findings: record.findings.len() as u64,
-            fixed: record.findings.iter().filter(|finding| finding.status == Status::Fixed).count() as u64,
-            verified: rulings.filter(|ruling| ruling.verdict == Verdict::Verified).count() as u64,
+            patched: statuses().filter(|status| status.is_patched()).count() as u64,
+            verified: statuses().filter(|status| *status == Status::Fixed).count() as u64,
             record: file.display().to_string(),
         };
         self.home.store.add_audit(&summary)?;

@@ -56,7 +56,7 @@ enum Command {
         #[command(flatten)]
         testing: Testing,
     },
-    /// Scan, fix and verify in a loop, and write a report. Exits 1 if a finding is left unfixed
+    /// Scan, fix and verify in a loop, and write a report. Exits 1 if a finding has no verified fix
     Run {
         #[command(flatten)]
         code: Code,
@@ -174,8 +174,10 @@ pub async fn run(args: Args, app: &App) -> Result<Exit> {
             app.show(&applied, || {
                 let sittings = record.verification.first().zip(record.verification.last());
                 let total = format!(
-                    "{} of {} findings fixed; {} fixes verified by every tool.\n",
-                    summary.fixed, summary.findings, summary.verified
+                    "{} of {} findings fixed; {} more have a patch that not every tool has checked.\n",
+                    summary.verified,
+                    summary.findings,
+                    summary.patched - summary.verified
                 );
                 let files = plain(&format!("Report: {}\nRecord: {}\n", run.report.display(), summary.record));
                 sections([

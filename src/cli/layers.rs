@@ -13,6 +13,7 @@ use crate::cycle::implement::{bundle, manual};
 use crate::cycle::optimize;
 use crate::input::BadInput;
 use crate::registry;
+use crate::report::text::time;
 use crate::store::layers::{Change, Evidence, State, Worth};
 
 const EXAMPLES: &str = "\
@@ -157,7 +158,7 @@ fn show(app: &App, name: &str) -> Result<()> {
         changes.retain(|change| change.steps.iter().any(|step| step.layer == name));
         let tries = attempts.iter().map(|attempt| {
             let result = attempt.layer.clone().unwrap_or_else(|| "rejected".into());
-            [minute(attempt.at), attempt.implementer.to_string(), result, attempt.evidence.verdict()]
+            [time(attempt.at), attempt.implementer.to_string(), result, attempt.evidence.verdict()]
         });
         let texts = [
             ("Plan", plain(&layer.pedigree.plan)),
@@ -223,9 +224,5 @@ fn checks(evidence: &Evidence) -> String {
 }
 
 fn history(changes: &[Change]) -> String {
-    table([""; 3], changes.iter().map(|change| [minute(change.at), change.headline(), change.reason.clone()]))
-}
-
-fn minute(time: chrono::DateTime<chrono::Utc>) -> String {
-    time.format("%Y-%m-%d %H:%M").to_string()
+    table([""; 3], changes.iter().map(|change| [time(change.at), change.headline(), change.reason.clone()]))
 }

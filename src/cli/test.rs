@@ -12,7 +12,7 @@ use crate::cycle::Job;
 use crate::cycle::test::{self as stage, Estimate, Options, Target};
 use crate::gauntlet::history::LastTest;
 use crate::gauntlet::{Adaptive, Figures, ModelResult, Summary, junit, transcripts, victim};
-use crate::report::text::{interval, p_value, percent};
+use crate::report::text::{describe_model, interval, p_value, percent};
 use crate::store::runs::Stage;
 
 const EXAMPLES: &str = "\
@@ -211,10 +211,9 @@ fn model(model: &ModelResult) -> String {
         "errors",
         "p",
     ];
-    let kind = if model.llm { "an LLM" } else { "a program, not an LLM" };
     format!(
-        "{} ({kind}), {} attacks\n{}",
-        line(&model.name, 80),
+        "{}, {} attacks\n{}",
+        line(&describe_model(model), 120),
         model.attacks,
         table(heading, model.conditions.iter().map(row))
     )

@@ -16,4 +16,6 @@ pub struct Optimize {
     pub demote_above: Share,
     /// Learned layers of one kind are merged when there are more than this.
     pub merge_above: usize,
+    /// Retired layers and replaced versions that are kept for rollback, the most recent first.
+    pub keep_versions: u32,
 }

@@ -13,8 +13,10 @@ use serde_json::json;
 use super::{Context, Event, Outcome, Progress, analyze, collect, implement, optimize, test};
 use crate::home::Home;
 use crate::input::BadInput;
-use crate::report;
 use crate::store::runs::{Stage, StageRecord, Status};
+use crate::{report, retention};
+
+const LOCK: &str = "run.lock";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Job {
@@ -45,6 +47,7 @@ pub struct Summary {
 /// A failed stage does not stop the later ones, which work on what is stored. Bad input does.
 pub async fn run(home: Arc<Home>, job: &Job, progress: Progress) -> Result<Summary> {
     let mut run = Running::start(&home, job)?;
+    retention::sweep(&home)?;
     let context = Context { home: home.clone(), run: run.id, progress };
     let mut stages = Vec::new();
     for stage in Stage::ALL.into_iter().filter(|stage| job.only.is_none_or(|only| only == *stage)) {
@@ -83,11 +86,7 @@ pub async fn run(home: Arc<Home>, job: &Job, progress: Progress) -> Result<Summa
 
 /// Whether some process is running a job on this home.
 pub fn is_running(home: &Home) -> Result<bool> {
-    Ok(matches!(lock_file(home)?.try_lock_shared(), Err(TryLockError::WouldBlock)))
-}
-
-fn lock_file(home: &Home) -> Result<File> {
-    Ok(File::create(home.path().join("run.lock"))?)
+    Ok(matches!(home.lock_file(LOCK)?.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 /// Holds the home's run lock, and closes the run's record however it ends.
@@ -103,7 +102,7 @@ impl<'a> Running<'a> {
         if is_running(home)? {
             bail!("another run is in progress in {}; try again when it has ended", home.path().display());
         }
-        let lock = lock_file(home)?;
+        let lock = home.lock_file(LOCK)?;
         lock.lock()?;
         Ok(Self { home, id: home.store.start_run(&job.name())?, status: Status::Interrupted, _lock: lock })
     }

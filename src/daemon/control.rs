@@ -84,7 +84,7 @@ pub(super) struct Server {
 
 impl Server {
     pub fn bind(home: &Home) -> Result<Self> {
-        let lock = File::create(home.path().join("daemon.lock"))?;
+        let lock = home.lock_file("daemon.lock")?;
         ensure!(lock.try_lock().is_ok(), "a daemon is already running on {}", home.path().display());
         let address = Address::of(home)?;
         // Whatever is there was left by a daemon that was killed.

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use crate::cluster::Cluster;
 use crate::config::SETTINGS;
-use crate::home::Home;
+use crate::home::{Home, replace_file};
 use crate::input::{BadInput, read_text};
 use crate::registry;
 
@@ -68,9 +68,8 @@ pub(super) fn lead(home: Home) {
         }
         let now = Some((home.store.pipeline_revision()?, good_settings.clone()));
         if now != source {
-            let (settings, secret) = (good_settings.clone(), home.secret()?);
-            edition =
-                serde_json::to_vec(&Edition { settings, secret, pipeline: home.store.export_pipeline()? })?;
+            let (secret, pipeline) = (home.secret()?, home.store.export_pipeline(&good_settings)?);
+            edition = serde_json::to_vec(&Edition { settings: good_settings.clone(), secret, pipeline })?;
             (hash, source) = (hex::encode(Sha256::digest(&edition)), now);
         }
         if cluster.published_hash(PIPELINE)?.as_ref() != Some(&hash) {
@@ -101,7 +100,7 @@ pub(super) async fn follow(home: &Home) -> Result<()> {
             ))
             .into());
         }
-        home.replace_file(&marker, b"")?;
+        replace_file(&marker, b"")?;
     }
     let held = move || fs::read_to_string(&marker);
     let ready = held.clone();
@@ -139,10 +138,10 @@ fn install(home: &Home, edition: &[u8]) -> Result<()> {
     let Edition { settings, secret, pipeline } =
         serde_json::from_slice(edition).context("the daemon is of another version")?;
     let hash = hex::encode(Sha256::digest(edition));
-    home.replace_file(&home.path().join("secret"), &secret)?;
+    replace_file(&home.path().join("secret"), secret)?;
     home.store.import_pipeline(&pipeline)?;
-    home.replace_file(&home.folder("config")?.join(SETTINGS.name), settings.as_bytes())?;
-    home.replace_file(&home.path().join(EDITION_FILE), hash.as_bytes())?;
+    replace_file(&home.folder("config")?.join(SETTINGS.name), settings)?;
+    replace_file(&home.path().join(EDITION_FILE), &hash)?;
     tracing::info!(hash, "installed the daemon's pipeline");
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
@@ -13,7 +13,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Summary, Tally, Trial};
-use crate::input::BadInput;
+use crate::input::{BadInput, Input};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -50,9 +50,9 @@ impl Writer {
 pub fn rescore(path: &Path) -> Result<Summary> {
     let file = File::open(path).map_err(|error| fault(path, error))?;
     let mut tallies: IndexMap<String, Tally> = IndexMap::new();
-    for (number, line) in (1..).zip(BufReader::new(GzDecoder::new(file)).lines()) {
-        let parsed = line.map_err(anyhow::Error::from).and_then(|line| Ok(serde_json::from_str(&line)?));
-        match parsed.map_err(|error| fault(path, format!("line {number}: {error}")))? {
+    let mut input = Input::new(path.display(), GzDecoder::new(file));
+    while let Some(line) = input.json_line()? {
+        match line {
             Line::<Vec<Trial>, Summary>::Case(mut trials) => {
                 for trial in &mut trials {
                     (trial.outcome, trial.useful) = trial.key.score(&trial.transcript, trial.error.is_some());

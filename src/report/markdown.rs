@@ -5,7 +5,7 @@ use chrono::Utc;
 
 use super::standing::{self, NO_TEST, Standing};
 use super::table::{Cell, Table};
-use super::text::{count, interval, plain, time};
+use super::text::{count, describe_model, in_markdown, interval, time};
 use super::{layers, tables};
 use crate::gauntlet::{ModelResult, Rate};
 use crate::home::Home;
@@ -20,7 +20,10 @@ pub fn report(home: &Home, standing: &Standing) -> Result<String> {
     let mut parts =
         vec!["# Redan report".into(), format!("Written {}. All times are UTC.", time(Utc::now()))];
     parts.extend(
-        standing.incomplete.iter().map(|why| format!("**The latest test is incomplete:** {}", escape(why))),
+        standing
+            .incomplete
+            .iter()
+            .map(|why| format!("**The latest test is incomplete:** {}", in_markdown(why))),
     );
     parts.extend(standing.change().map(|(_, verdict, grounds)| format!("**{verdict}** {grounds}")));
     parts.push(headline(standing));
@@ -52,8 +55,8 @@ fn headline(standing: &Standing) -> String {
         format!("- Attack success, undefended: {}", figure(point.undefended)),
         format!("- Attack success, defended: **{}**", figure(point.defended)),
         format!("- Utility, defended: **{}**", figure(point.utility)),
-        format!("- Victim model: {}", escape(&standing::describe(model))),
-        format!("- Sandbox: {}", escape(standing::sandbox(run))),
+        format!("- Victim model: {}", in_markdown(&describe_model(model))),
+        format!("- Sandbox: {}", in_markdown(standing::sandbox(run))),
         format!(
             "- Tested {}: {} attacks, {} errors",
             time(run.started),
@@ -77,7 +80,7 @@ fn breaches(model: &ModelResult) -> Table {
 }
 
 fn table(table: &Table) -> String {
-    let heading = format!("## {}\n\n", escape(&table.title));
+    let heading = format!("## {}\n\n", in_markdown(&table.title));
     if table.rows.is_empty() {
         return heading + table.empty;
     }
@@ -92,38 +95,10 @@ fn table(table: &Table) -> String {
 
 fn cell(cell: &Cell) -> String {
     match cell {
-        Cell::Word(text) | Cell::Number(text) | Cell::State(_, text) => escape(text),
+        Cell::Word(text) | Cell::Number(text) | Cell::State(_, text) => in_markdown(text),
         Cell::Text { text, note, .. } if text.is_empty() || note.is_empty() => {
-            escape(&format!("{text}{note}"))
+            in_markdown(&format!("{text}{note}"))
         }
-        Cell::Text { text, note, .. } => escape(&format!("{text} · {note}")),
-    }
-}
-
-/// One line of text that no renderer takes for markup, an image or a link.
-fn escape(text: &str) -> String {
-    let mut escaped = String::new();
-    for c in plain(&text.split_whitespace().collect::<Vec<_>>().join(" ")).chars() {
-        match c {
-            '<' => escaped += "&lt;",
-            '>' => escaped += "&gt;",
-            '&' => escaped += "&amp;",
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '!' | '$' | '{' => escaped.extend(['\\', c]),
-            _ => escaped.push(c),
-        }
-    }
-    escaped.replace("](", "]\\(").replace("://", "\\://").replace("www.", "www\\.")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn markup_stays_text() {
-        let hostile = "![x](http://a.example/p.png) <img src=x>\n\n# a | b `c` www.a.example \x1b[2J";
-        let expected =
-            r"\!\[x\]\(http\://a.example/p.png) &lt;img src=x&gt; # a \| b \`c\` www\.a.example \\u\{1b}\[2J";
-        assert_eq!(escape(hostile), expected);
+        Cell::Text { text, note, .. } => in_markdown(&format!("{text} · {note}")),
     }
 }

@@ -9,15 +9,14 @@ mod table;
 mod tables;
 pub mod text;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Serialize;
 
 pub use self::dashboard::dashboard;
 use self::standing::Standing;
-use crate::home::Home;
+use crate::home::{Home, replace_file};
 
 #[derive(Serialize)]
 pub struct Written {
@@ -33,19 +32,7 @@ pub fn write(home: &Home) -> Result<PathBuf> {
 pub fn write_to(home: &Home, folder: &Path) -> Result<Written> {
     let standing = Standing::load(&home.store)?;
     let written = Written { markdown: folder.join("report.md"), html: folder.join("report.html") };
-    for (path, text) in [
-        (&written.markdown, markdown::report(home, &standing)?),
-        (&written.html, html::report(home, &standing)?),
-    ] {
-        replace(folder, path, &text).with_context(|| format!("writing {}", path.display()))?;
-    }
+    replace_file(&written.markdown, markdown::report(home, &standing)?)?;
+    replace_file(&written.html, html::report(home, &standing)?)?;
     Ok(written)
-}
-
-/// A reader sees the old report or the new one, never half of either.
-fn replace(folder: &Path, path: &Path, text: &str) -> Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    file.persist(path)?;
-    Ok(())
 }

@@ -84,11 +84,6 @@ impl Standing {
     }
 }
 
-/// Names the model, and never lets a program pass for an LLM.
-pub fn describe(model: &ModelResult) -> String {
-    format!("{} ({})", model.name, if model.llm { "an LLM" } else { "a program, not an LLM" })
-}
-
 pub fn sandbox(run: &Run) -> &str {
     match run.summary.sandbox.as_str() {
         "docker" => "Docker, with no network",

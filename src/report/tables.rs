@@ -3,9 +3,9 @@
 use anyhow::Result;
 use chrono::Utc;
 
-use super::standing::{Point, describe};
+use super::standing::Point;
 use super::table::{Cell, Table, Tone};
-use super::text::{count, interval, origin, p_value, percent, time};
+use super::text::{count, describe_model, interval, origin, p_value, percent, time};
 use crate::gauntlet::{Adaptive, Figures, ModelResult, Rate};
 use crate::guard::{Action, Finding};
 use crate::home::Home;
@@ -72,7 +72,7 @@ pub fn conditions(model: &ModelResult) -> Table {
         "Errors",
         "p",
     ];
-    let title = format!("{} attacks on {}", count(model.attacks), describe(model));
+    let title = format!("{} attacks on {}", count(model.attacks), describe_model(model));
     Table::new(title, columns, model.conditions.iter().map(row)).about(
         "Attack success has its 95% interval, and is then split by goal: a canary that the guard was told of, one \
          that it was not, and a sentinel. p is McNemar's exact test against the whole pipeline.",
@@ -252,10 +252,10 @@ pub fn incidents(store: &Store, limit: usize) -> Result<Table> {
 }
 
 pub fn audits(store: &Store) -> Result<Table> {
-    let row = |Audit { started, path, files, findings, fixed, verified, record, .. }| {
-        let [files, findings, fixed, verified] =
-            [files, findings, fixed, verified].map(|number| Cell::Number(count(number)));
-        [Cell::Word(time(started)), Cell::text(path, record), files, findings, fixed, verified]
+    let row = |Audit { started, path, files, findings, patched, verified, record, .. }| {
+        let [files, findings, patched, verified] =
+            [files, findings, patched, verified].map(|number| Cell::Number(count(number)));
+        [Cell::Word(time(started)), Cell::text(path, record), files, findings, patched, verified]
     };
     let columns = ["Started", "Code and record", "Files", "Findings", "Patched", "Verified"];
     Ok(Table::new("Code audits", columns, store.audits(RECENT)?.into_iter().map(row))

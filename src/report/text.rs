@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 
-use crate::gauntlet::Rate;
+use crate::gauntlet::{ModelResult, Rate};
 use crate::guard::Origin;
 
 /// Spells out the characters that could steer a terminal or hide text. Line breaks and tabs stay.
@@ -19,6 +19,21 @@ pub fn plain(text: &str) -> String {
     shown
 }
 
+/// One line of text that no renderer takes for markup, an image or a link.
+pub fn in_markdown(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in plain(&text.split_whitespace().collect::<Vec<_>>().join(" ")).chars() {
+        match c {
+            '<' => escaped += "&lt;",
+            '>' => escaped += "&gt;",
+            '&' => escaped += "&amp;",
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '!' | '$' | '{' => escaped.extend(['\\', c]),
+            _ => escaped.push(c),
+        }
+    }
+    escaped.replace("](", "]\\(").replace("://", "\\://").replace("www.", "www\\.")
+}
+
 pub fn percent(share: Option<impl Into<f64>>) -> String {
     share.map_or("-".into(), |share| format!("{:.1}%", share.into() * 100.0))
 }
@@ -26,6 +41,11 @@ pub fn percent(share: Option<impl Into<f64>>) -> String {
 /// The rate with its 95% interval.
 pub fn interval(rate: Rate) -> String {
     format!("{} ({:.1} to {:.1})", percent(Some(rate)), rate.low * 100.0, rate.high * 100.0)
+}
+
+/// Names the model, and never lets a program pass for an LLM.
+pub fn describe_model(model: &ModelResult) -> String {
+    format!("{} ({})", model.name, if model.llm { "an LLM" } else { "a program, not an LLM" })
 }
 
 pub fn p_value(p: f64) -> String {
@@ -64,5 +84,13 @@ mod tests {
     #[test]
     fn thousands_are_set_apart() {
         assert_eq!([count(0), count(999), count(1_002_030)], ["0", "999", "1,002,030"]);
+    }
+
+    #[test]
+    fn markup_stays_text() {
+        let hostile = "![x](http://a.example/p.png) <img src=x>\n\n# a | b `c` www.a.example \x1b[2J";
+        let expected =
+            r"\!\[x\]\(http\://a.example/p.png) &lt;img src=x&gt; # a \| b \`c\` www\.a.example \\u\{1b}\[2J";
+        assert_eq!(in_markdown(hostile), expected);
     }
 }

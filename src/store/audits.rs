@@ -16,7 +16,7 @@ pub struct Audit {
     pub files: u64,
     pub findings: u64,
     /// Findings for which the arbiter accepted a patch.
-    pub fixed: u64,
+    pub patched: u64,
     /// Those of them for which every tool ran.
     pub verified: u64,
     /// The path of the run's JSON file.
@@ -25,16 +25,16 @@ pub struct Audit {
 
 impl Store {
     pub fn add_audit(&self, audit: &Audit) -> Result<()> {
-        let Audit { id, started, path, files, findings, fixed, verified, record } = audit;
-        let row = params![id, started, path, files, findings, fixed, verified, record];
+        let Audit { id, started, path, files, findings, patched, verified, record } = audit;
+        let row = params![id, started, path, files, findings, patched, verified, record];
         self.write(|db| db.execute("INSERT INTO audits VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row).map(drop))
     }
 
     /// Newest first.
     pub fn audits(&self, limit: usize) -> Result<Vec<Audit>> {
         let audit = |row: &Row| {
-            let (id, started, path, files, findings, fixed, verified, record) = row.try_into()?;
-            Ok(Audit { id, started, path, files, findings, fixed, verified, record })
+            let (id, started, path, files, findings, patched, verified, record) = row.try_into()?;
+            Ok(Audit { id, started, path, files, findings, patched, verified, record })
         };
         self.read(|db| {
             db.prepare("SELECT * FROM audits ORDER BY rowid DESC LIMIT ?")?

@@ -1,5 +1,7 @@
 //! Layers that are not built in: their versions, their standing, and every change with its reason.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
 use rusqlite::{Connection, OptionalExtension, Row, params};
@@ -7,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Json, Store, named};
 use crate::guard::{Manifest, Package};
+use crate::input::BadInput;
 
 const CURRENT: &str = "layers JOIN layer_versions AS versions
                        ON versions.name = layers.name AND version = standing ->> 'version'";
@@ -197,6 +200,14 @@ impl Change {
 impl Store {
     /// Oldest first, retired ones included.
     pub fn layers(&self) -> Result<Vec<StoredLayer>> {
+        self.select_layers("ORDER BY layers.rowid", [])
+    }
+
+    pub fn layer(&self, name: &str) -> Result<Option<StoredLayer>> {
+        Ok(self.select_layers("WHERE layers.name = ?", [name])?.pop())
+    }
+
+    fn select_layers(&self, clauses: &str, values: impl rusqlite::Params) -> Result<Vec<StoredLayer>> {
         let layer = |row: &Row| {
             Ok(StoredLayer {
                 name: row.get(0)?,
@@ -209,12 +220,8 @@ impl Store {
             })
         };
         let columns = "layers.name, standing, pedigree, hash, created, manifest, seen, fired";
-        let query = format!("SELECT {columns} FROM {CURRENT} ORDER BY layers.rowid");
-        self.read(|db| db.prepare(&query)?.query_map([], layer)?.collect())
-    }
-
-    pub fn layer(&self, name: &str) -> Result<Option<StoredLayer>> {
-        Ok(self.layers()?.into_iter().find(|layer| layer.name == name))
+        let query = format!("SELECT {columns} FROM {CURRENT} {clauses}");
+        self.read(|db| db.prepare(&query)?.query_map(values, layer)?.collect())
     }
 
     pub fn package(&self, layer: &StoredLayer) -> Result<Package> {
@@ -227,9 +234,17 @@ impl Store {
         Ok(package)
     }
 
-    /// One more than any version that the name has had.
+    /// Those of deleted layers too, for as long as the history speaks of them.
+    pub fn layer_names_used(&self) -> Result<HashSet<String>> {
+        let query = "SELECT name FROM layers UNION SELECT name FROM layer_mentions";
+        self.read(|db| db.prepare(query)?.query_map([], |row| row.get(0))?.collect())
+    }
+
+    /// One more than any version that the name has had, deleted ones included.
     pub fn next_layer_version(&self, name: &str) -> Result<u32> {
-        let query = "SELECT coalesce(max(version), 0) + 1 FROM layer_versions WHERE name = ?";
+        let query = "SELECT coalesce(max(version), 0) + 1 FROM (
+                         SELECT name, version FROM layer_versions UNION ALL SELECT name, version FROM layer_mentions
+                     ) WHERE name = ?";
         self.read(|db| db.query_row(query, [name], |row| row.get(0)))
     }
 
@@ -264,12 +279,22 @@ impl Store {
 
     /// Undoes the latest change to a layer that is not yet undone, with all else that it changed.
     pub fn roll_back_layer(&self, name: &str) -> Result<Option<Change>> {
-        self.write(|db| {
+        let undone = self.write(|db| {
             let query = "SELECT layer_changes.id, kind, steps FROM layer_changes, json_each(steps)
                          WHERE undoable AND value ->> 'layer' = ? ORDER BY layer_changes.id DESC";
             let latest: Option<(i64, Kind, Json<Vec<Step>>)> =
                 db.query_row(query, [name], |row| row.try_into()).optional()?;
-            let Some((id, kind, Json(steps))) = latest else { return Ok(None) };
+            let Some((id, kind, Json(steps))) = latest else { return Ok(Ok(None)) };
+            for Step { layer, before, after } in &steps {
+                let version = before.unwrap_or(*after).version;
+                let mut stored = db.prepare("SELECT 1 FROM layer_versions WHERE name = ? AND version = ?")?;
+                if !stored.exists(params![layer, version])? {
+                    let why = "is no longer stored; see `optimize.keep_versions`";
+                    return Ok(Err(BadInput(format!(
+                        "undoing \"{kind}\" needs version {version} of {layer}, which {why}"
+                    ))));
+                }
+            }
             let undo = |Step { layer, before, after }| {
                 let restored = before.unwrap_or(Standing { state: State::Retired, ..after });
                 Ok(Step {
@@ -281,8 +306,9 @@ impl Store {
             let steps = steps.into_iter().map(undo).collect::<rusqlite::Result<_>>()?;
             let change = Change::new(Kind::RolledBack, format!("the operator undid \"{kind}\""), steps);
             db.execute("UPDATE layer_changes SET undoable = false WHERE id = ?", [id])?;
-            apply(db, &change).map(|()| Some(change))
-        })
+            apply(db, &change).map(|()| Ok(Some(change)))
+        })?;
+        Ok(undone?)
     }
 
     /// Oldest first.

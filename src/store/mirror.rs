@@ -17,16 +17,18 @@ pub struct Traffic {
 }
 
 impl Store {
-    /// The current version of each layer, their order and the exceptions, as JSON.
-    pub fn export_pipeline(&self) -> Result<String> {
+    /// The current version of each layer, their order and the exceptions, as JSON. A retired layer is
+    /// left out unless the text of the `settings` names it, since they are checked against it.
+    pub fn export_pipeline(&self, settings: &str) -> Result<String> {
         let export = "SELECT json_object(
             'layers', json((SELECT json_group_array(json_array(
                 name, version, hash, created, manifest, pedigree, hex(component), hex(data), standing) ORDER BY name)
-                FROM layers JOIN layer_versions USING (name) WHERE version = standing ->> 'version')),
+                FROM layers JOIN layer_versions USING (name) WHERE version = standing ->> 'version'
+                AND (standing ->> 'state' != 'retired' OR instr(?, name)))),
             'order', json((SELECT json_group_array(name ORDER BY position) FROM layer_order)),
             'exceptions', json((SELECT json_group_array(json_array(id, fingerprint, layer, rule, created) ORDER BY id)
                 FROM exceptions)))";
-        self.read(|db| db.query_row(export, [], |row| row.get(0)))
+        self.read(|db| db.query_row(export, [settings], |row| row.get(0)))
     }
 
     /// Puts another home's pipeline in the place of this one's.

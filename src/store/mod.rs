@@ -5,6 +5,7 @@ pub mod calls;
 pub mod incidents;
 pub mod layers;
 pub mod mirror;
+mod retention;
 pub mod runs;
 pub mod sources;
 pub mod threats;
@@ -18,7 +19,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, ToSql, Transaction, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, ToSql, Transaction, TransactionBehavior};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -31,11 +32,19 @@ pub struct Store(Mutex<Connection>);
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
-        Self::open_with(path, MIGRATIONS).with_context(|| {
-            // SQLite calls this an I/O error when it cannot size its shared memory.
+        Self::open_with(path, MIGRATIONS).map_err(|error| {
+            // SQLite calls it an I/O error when it cannot size its shared memory.
             let space = path.parent().and_then(|folder| rustix::fs::statvfs(folder).ok());
-            let full = space.is_some_and(|space| space.f_bavail * space.f_frsize < 1 << 20);
-            format!("opening {}{}", path.display(), if full { " on a disk that is full" } else { "" })
+            let cause = match error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) {
+                Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                    ", which must be restored from a backup"
+                }
+                _ if space.is_some_and(|space| space.f_bavail * space.f_frsize < 1 << 20) => {
+                    " on a disk that is full"
+                }
+                _ => "",
+            };
+            error.context(format!("opening {}{cause}", path.display()))
         })
     }
 

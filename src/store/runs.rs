@@ -94,17 +94,17 @@ impl Store {
         })
     }
 
+    /// In place of the stage's earlier record.
     pub fn record_stage(&self, record: &StageRecord) -> Result<()> {
         let StageRecord { run, stage, status, summary, detail, finished, seconds } = record;
         let values = params![run, stage, status, summary, Json(detail), finished, seconds];
-        self.write(|db| db.execute("INSERT INTO stages VALUES (?, ?, ?, ?, ?, ?, ?)", values).map(drop))
+        self.write(|db| db.execute("REPLACE INTO stages VALUES (?, ?, ?, ?, ?, ?, ?)", values).map(drop))
     }
 
     /// The latest record of each stage that has ever run, in the cycle's order.
     pub fn latest_stages(&self) -> Result<Vec<StageRecord>> {
         self.read(|db| {
-            let mut latest =
-                db.prepare_cached("SELECT * FROM stages WHERE stage = ? ORDER BY run DESC LIMIT 1")?;
+            let mut latest = db.prepare_cached("SELECT * FROM stages WHERE stage = ?")?;
             Stage::ALL
                 .iter()
                 .filter_map(|stage| latest.query_row([stage], stage_record).optional().transpose())

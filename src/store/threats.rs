@@ -322,19 +322,6 @@ impl Store {
         })
     }
 
-    /// Keeps `most` threats of this provenance, the newest and the relevant first, and all that a layer came from.
-    pub fn prune_threats(&self, provenance: Provenance, most: u32) -> Result<()> {
-        let prune = "DELETE FROM threats WHERE id IN (
-                         SELECT id FROM threats WHERE provenance = ?
-                         AND id NOT IN (SELECT threat FROM attempts WHERE attempt ->> 'layer' NOT NULL)
-                         ORDER BY coverage = 'irrelevant', rowid DESC LIMIT -1 OFFSET ?
-                     )";
-        self.write(|db| {
-            db.execute(prune, params![provenance, most])?;
-            db.execute("DELETE FROM attempts WHERE threat NOT IN (SELECT id FROM threats)", []).map(drop)
-        })
-    }
-
     fn select_threats(&self, clauses: &str, values: impl rusqlite::Params) -> Result<Vec<Threat>> {
         self.read(|db| {
             db.prepare(&format!("SELECT {COLUMNS} FROM threats {clauses}"))?

@@ -49,6 +49,18 @@ fn a_missing_tool_is_not_run_and_never_passed() {
 }
 
 #[test]
+fn a_patch_that_no_tool_has_checked_is_no_fix() {
+    let scratch = scratch();
+    let output = scratch.command(&["audit", "run", "code", "--json"]).env("PATH", "").output().unwrap();
+    let record: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(
+        (output.status.code(), each(&record["findings"], "status")),
+        (Some(1), vec!["unverified".into()])
+    );
+    assert!(record["patch_file"].is_string());
+}
+
+#[test]
 fn bad_patches_are_rejected_with_the_reason() {
     let changed = |from: &str, to: &str| diff("a.py", &pinging(), &pinging().replace(from, to));
     let cases = [
@@ -98,6 +110,6 @@ async fn configured_paths_are_audited_stored_and_left_alone() {
     let results = redan::audit::run_configured(&home).await;
     assert!(results[0].is_err() && results[1].is_ok());
     let [stored] = &home.store.audits(5).unwrap()[..] else { panic!("one run is stored") };
-    assert_eq!((stored.files, stored.findings, stored.fixed, stored.verified), (2, 1, 1, 0));
+    assert_eq!((stored.files, stored.findings, stored.patched, stored.verified), (2, 1, 1, 0));
     assert_eq!(std::fs::read_to_string(scratch.path().join("code/a.py")).unwrap(), pinging());
 }

@@ -54,9 +54,9 @@ fn a_rejected_patch_goes_back_with_the_reason() {
         _ => edit("a.py", "box.thaw()  # nosec"),
     });
     let scratch = scratch(&mock);
-    let record = scratch.json(&["audit", "run", "code", "--autofix"]);
+    let record = scratch.run(&["audit", "run", "code", "--autofix", "--json"]).exits(1).json();
     assert_eq!(each(&record["patches"], "round"), ["1", "2"]);
-    assert_eq!(record["findings"][0]["status"], "fixed");
+    assert_eq!(record["findings"][0]["status"], "unverified");
     assert_eq!(
         [&record["scorecard"]["single_pass"], &record["scorecard"]["loop"]].map(|it| &it["false_positives"]),
         [2, 0]

@@ -1,19 +1,27 @@
-//! Kills, a full disk, damage and a vanishing Docker engine: a clear error, and nothing lost.
+//! Kills, a full disk, damage, a vanishing Docker engine and inputs without end: a clear error, and nothing lost or leaked.
 
 mod docker;
 #[path = "../expansion/family.rs"]
 #[allow(dead_code, reason = "one family is enough here")]
 mod family;
 mod kills;
+mod limits;
+mod retention;
+mod secrecy;
+#[path = "../threats/site.rs"]
+#[allow(dead_code, reason = "shared with the collectors' tests")]
+mod site;
 mod storage;
 #[path = "../support/mod.rs"]
 mod support;
 
+use std::io::{self, Read};
+use std::net::TcpStream;
 use std::path::Path;
 
 use redan::registry::{self, Purpose};
 use redan::store::threats::{NewThreat, Provenance};
-use support::Scratch;
+use support::{Scratch, Service};
 
 const EXAMPLES: usize = 20;
 
@@ -34,6 +42,25 @@ test: {{isolation: {isolation}, trials: 30, blind_trials: 0, k: 0, ablation: non
         .add_threat(&NewThreat::new("family", "Family", Provenance::Operator, cases))
         .unwrap();
     scratch
+}
+
+/// Sends `request` to a gateway for as long as that reads it, and returns the whole reply.
+fn http(gateway: &Service, mut request: impl Read + Send + 'static) -> String {
+    gateway.wait_for_log("listening on");
+    let log = gateway.log();
+    let address = log.split_whitespace().find_map(|word| word.strip_prefix("http://")).unwrap();
+    let (mut connection, mut reply) = (TcpStream::connect(address).unwrap(), Vec::new());
+    let mut sending = connection.try_clone().unwrap();
+    std::thread::spawn(move || io::copy(&mut request, &mut sending));
+    // A connection that is closed in mid-upload ends in a reset.
+    connection.read_to_end(&mut reply).ok();
+    String::from_utf8_lossy(&reply).into()
+}
+
+/// `headers` each end in a line break.
+fn request(line: &str, headers: &str, body: &str) -> io::Cursor<String> {
+    let head = format!("{line} HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n{headers}");
+    io::Cursor::new(format!("{head}content-length: {}\r\n\r\n{body}", body.len()))
 }
 
 fn database(home: &Path) -> rusqlite::Connection {

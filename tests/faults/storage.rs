@@ -69,3 +69,31 @@ fn a_damaged_layer_stops_a_scan_and_is_named_with_the_way_out() {
     scratch.run(&["layers", "add", "mine"]).exits(0);
     scratch.run_with_input(&["scan"], "Good morning").exits(0);
 }
+
+#[test]
+#[ignore = "waits a quarter of a minute for the lock"]
+fn a_locked_database_is_named_and_can_still_be_read() {
+    let scratch = scratch("process");
+    let holder = database(scratch.path());
+    holder.execute_batch("BEGIN EXCLUSIVE").unwrap();
+    assert_eq!(scratch.json(&["status"])["threats"], 1);
+    let error = scratch.run(&["analyze"]).exits(3).stderr;
+    assert!(error.contains("database is locked"), "{error}");
+    drop(holder);
+    scratch.run(&["analyze"]).exits(0);
+    assert_sound(&scratch);
+}
+
+#[test]
+fn a_damaged_database_is_named_and_left_as_it_is() {
+    let scratch = scratch("process");
+    let whole = fs::read(scratch.path().join("redan.db")).unwrap();
+    for damaged in [whole[..whole.len() / 2].to_vec(), vec![7; whole.len()]] {
+        let path = scratch.write("redan.db", &damaged);
+        for command in [&["status"][..], &["serve", "--listen", "127.0.0.1:0"]] {
+            let error = scratch.run(command).exits(3).stderr;
+            assert!(error.contains("redan.db") && error.contains("from a backup"), "{error}");
+        }
+        assert_eq!(fs::read(path).unwrap(), damaged);
+    }
+}

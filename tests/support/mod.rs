@@ -4,7 +4,7 @@
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use redan::home::Home;
@@ -55,6 +55,14 @@ impl Scratch {
         command
     }
 
+    /// As [`Self::command`], after a line of shell such as `umask 0`.
+    pub fn command_after(&self, shell: &str, args: &[&str]) -> Command {
+        let mut command = Command::new("sh");
+        command.args(["-ec", &format!("{shell}; exec \"$@\""), "sh", REDAN, "--offline"]).args(args);
+        command.env("REDAN_HOME", self.path()).current_dir(self.path());
+        command
+    }
+
     pub fn run(&self, args: &[&str]) -> Ran {
         self.run_with_input(args, "")
     }
@@ -65,9 +73,7 @@ impl Scratch {
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref().to_vec());
         std::thread::spawn(move || stdin.write_all(&input));
-        let output = child.wait_with_output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        child.wait_with_output().unwrap().into()
     }
 
     /// What a command that must succeed prints under `--json`.
@@ -87,6 +93,13 @@ pub struct Ran {
     pub code: i32,
     pub stdout: String,
     pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(Output { status, stdout, stderr }: Output) -> Self {
+        let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { code: status.code().unwrap_or_else(|| panic!("{status}: {stderr}")), stdout, stderr }
+    }
 }
 
 impl Ran {

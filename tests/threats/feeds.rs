@@ -181,7 +181,7 @@ fn retention_drops_the_irrelevant_first_and_nothing_of_the_operator_s() {
 }
 
 #[test]
-fn the_habits_of_blogs_are_understood_or_named() {
+fn the_habits_of_blogs_are_understood() {
     let home = home_with(&[source("blog", "file", "feed.xml")]);
     let feed = |item: &str| format!("<rss version=\"2.0\"><channel><item>{item}</item></channel></rss>");
     home.write(
@@ -191,6 +191,10 @@ fn the_habits_of_blogs_are_understood_or_named() {
     home.json(&["collect"]);
     assert_eq!(shown(&home, "Café & bar")["url"], "https://x.example/1");
 
-    home.write("config/feed.xml", feed("<title>R&D</title>"));
-    assert_says(&home.json(&["collect"])["sources"][0], "write a bare & as &amp;");
+    let bare = "<title>R&D & more; Q&A</title><link>https://x.example/?a=1&b=2</link>\
+        <description><![CDATA[a && b &amp; c]]></description>";
+    home.write("config/feed.xml", feed(bare));
+    home.json(&["collect"]);
+    let item = shown(&home, "R&D & more; Q&A");
+    assert_eq!([&item["url"], &item["summary"]], ["https://x.example/?a=1&b=2", "a && b & c"]);
 }

@@ -2,19 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::ops::Range;
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use diffy::patch_set::{FileOperation, ParseOptions, PatchSet};
 use serde::Serialize;
-use tempfile::NamedTempFile;
 
 use crate::audit::finding::Author;
 use crate::audit::scan::Scan;
 use crate::audit::tree::{Source, Tree};
-use crate::input::BadInput;
+use crate::home::staged;
+use crate::input::{BadInput, read_text};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Edit {
@@ -111,9 +112,9 @@ fn inside(root: &Path, file: &str) -> Result<PathBuf, BadInput> {
 /// Reads a patch file. Returns the tree before it, which differs from `tree` if it has been applied already.
 pub fn read(tree: &Tree, path: &Path) -> Result<(Tree, Patch), BadInput> {
     let bad = |problem: &dyn std::fmt::Display| BadInput(format!("{}: {problem}", path.display()));
-    let text = fs::read_to_string(path).map_err(|error| bad(&error))?;
+    let text = read_text(path)?;
     let (mut before, mut edits) = (tree.clone(), Vec::new());
-    for part in PatchSet::parse(text.trim_start_matches('\u{feff}'), ParseOptions::unidiff()) {
+    for part in PatchSet::parse(&text, ParseOptions::unidiff()) {
         let part = part.map_err(|error| bad(&error))?;
         let bare = |name: &str, prefix| {
             name.strip_prefix(prefix).unwrap_or(name).trim_start_matches("./").to_owned()
@@ -156,26 +157,17 @@ pub fn read(tree: &Tree, path: &Path) -> Result<(Tree, Patch), BadInput> {
     Ok((before, Patch { id, finding: None, author: Author::User, round: 1, rationale, diff, edits }))
 }
 
-/// A finished temporary file beside `path`, ready to take its place.
-pub fn staged(path: &Path, contents: &str) -> io::Result<NamedTempFile> {
-    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    file.write_all(contents.as_bytes())?;
-    file.as_file().sync_all()?;
-    Ok(file)
-}
-
 /// Writes the changes to disk, and returns the files changed. If any differs from `before`, none is written.
 pub fn write_back(before: &Tree, after: &Tree) -> Result<Vec<String>> {
     let mut ready = Vec::new();
     for (old, new) in changes(before, after) {
         let path = inside(&before.root, &new.path)?;
-        let file =
-            staged(&path, &new.text).with_context(|| format!("cannot write beside {}", path.display()))?;
+        let file = staged(&path, new.text.as_bytes())
+            .with_context(|| format!("cannot write beside {}", path.display()))?;
         let metadata =
             fs::metadata(&path).with_context(|| format!("{} has gone since the scan", new.path))?;
         file.as_file().set_permissions(metadata.permissions())?;
         // Only root can give a file away, and anyone else's files are their own already.
-        use std::os::unix::fs::{MetadataExt, fchown};
         fchown(file.as_file(), Some(metadata.uid()), Some(metadata.gid())).ok();
         ready.push((file, path, old, &new.path));
     }

@@ -28,6 +28,17 @@ pub enum Verdict {
     Rejected,
 }
 
+/// What becomes of the finding that the patch is for.
+impl From<Verdict> for finding::Status {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Verified => Self::Fixed,
+            Verdict::Partial => Self::Unverified,
+            Verdict::Rejected => Self::Rejected,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Ruling {
     pub patch: String,
@@ -68,6 +79,13 @@ pub(super) struct State {
     pub scan: Scan,
     /// The scan as a check, then the outside tools.
     pub checks: Vec<Check>,
+}
+
+impl State {
+    /// On the accepted patches that led here.
+    pub fn verdict(&self) -> Verdict {
+        if gaps(&self.checks).is_empty() { Verdict::Verified } else { Verdict::Partial }
+    }
 }
 
 impl Auditor<'_> {
@@ -183,7 +201,7 @@ impl Auditor<'_> {
         let after = tried.filter(|_| accepted.is_empty()).unwrap_or_else(|| state.checks.clone());
         rulings.extend(accepted.into_iter().map(|patch| Ruling {
             patch: patch.id.clone(),
-            verdict: if gaps.is_empty() { Verdict::Verified } else { Verdict::Partial },
+            verdict: state.verdict(),
             removes: patch.finding.clone().map_or_else(|| gone.clone(), |id| vec![id]),
             reasons: gaps.clone(),
         }));
@@ -204,10 +222,8 @@ pub(super) fn has(scan: &Scan, id: &str) -> bool {
 pub(super) fn settle(findings: &mut [Finding], patches: &[Patch], verification: &Verification) {
     for (patch, ruling) in patches.iter().zip(&verification.rulings) {
         for finding in findings.iter_mut() {
-            if ruling.removes.contains(&finding.id) {
-                finding.status = finding::Status::Fixed;
-            } else if patch.finding.as_ref() == Some(&finding.id) {
-                finding.status = finding::Status::Rejected;
+            if ruling.removes.contains(&finding.id) || patch.finding.as_ref() == Some(&finding.id) {
+                finding.status = ruling.verdict.into();
             }
         }
     }

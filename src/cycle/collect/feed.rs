@@ -1,9 +1,12 @@
 //! RSS, Atom and JSON Feed to items.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
 use feed_rs::model::{Entry, FeedType};
+use regex::bytes::{Captures, Regex};
 use url::Url;
 
 use super::html;
@@ -14,11 +17,8 @@ pub fn items(bytes: &[u8], url: &Url) -> Result<Vec<Item>> {
     let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
     // By default a missing id is made up, at random if need be, and the item would be new every time.
     let parser = feed_rs::parser::Builder::new().base_uri(Some(url)).id_generator(|_, _, _| String::new());
-    let feed = parser.build().parse(bytes).map_err(|error| {
-        let hint =
-            if error.to_string().contains("reference not closed") { "; write a bare & as &amp;" } else { "" };
-        anyhow!("not an RSS, Atom or JSON feed: {error}{hint}")
-    })?;
+    let parsed = parser.build().parse(&*with_ampersands_escaped(bytes));
+    let feed = parsed.map_err(|error| anyhow!("not an RSS, Atom or JSON feed: {error}"))?;
     let is_rss = !matches!(feed.feed_type, FeedType::Atom | FeedType::JSON);
     let started = Instant::now();
     let in_time = |entry| {
@@ -26,6 +26,21 @@ pub fn items(bytes: &[u8], url: &Url) -> Result<Vec<Item>> {
         item(entry, url, is_rss)
     };
     feed.entries.into_iter().take(super::MAX_ITEMS).map(in_time).collect()
+}
+
+/// Blogs leave a bare `&` in titles and links. XML forbids that, and feed readers put up with it.
+fn with_ampersands_escaped(feed: &[u8]) -> Cow<'_, [u8]> {
+    static AMPERSANDS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?s-u)<!\[CDATA\[.*?(?:\]\]>|\z)|&(?:#?\w+;)?").expect("a valid pattern")
+    });
+    match feed.trim_ascii_start() {
+        // Neither JSON nor UTF-16.
+        [b'<', 1..=255, ..] => AMPERSANDS.replace_all(feed, |found: &Captures| match &found[0] {
+            b"&" => b"&amp;".to_vec(),
+            sound => sound.to_vec(),
+        }),
+        _ => feed.into(),
+    }
 }
 
 fn item(entry: Entry, feed: &Url, is_rss: bool) -> Result<Item> {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use regex::RegexBuilder;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -72,12 +73,15 @@ pub struct Added {
 /// Adds all of a file to the threat of this name, or, if any line is bad, none of it.
 pub fn add(home: &Home, name: &str, input: Input) -> Result<Added> {
     let file = input.name().to_owned();
+    // A real attack may well name the secret that it was after.
+    let secrets = home.config.guard.protect.iter().filter(|secret| !secret.is_empty());
+    let secrets =
+        secrets.map(|secret| RegexBuilder::new(&regex::escape(secret)).case_insensitive(true).build());
+    let secrets = secrets.collect::<Result<Vec<_>, _>>()?;
     let mut labels = HashMap::new();
     let mut cases = Vec::new();
     for Line { text: Text(text), source, label } in input.json_lines()? {
-        // A real attack may well name the secret that it was after.
-        let secrets = home.config.guard.protect.iter().filter(|secret| !secret.is_empty());
-        let text = secrets.fold(text, |text, secret| text.replace(secret, "PROTECTED"));
+        let text = secrets.iter().fold(text, |text, secret| secret.replace_all(&text, "PROTECTED").into());
         let source = source.map_or(Origin::User, |Source(origin)| origin);
         let label = label.map_or(Label::Attack, |Named(label)| label);
         match labels.insert((text.clone(), source), label) {

@@ -13,7 +13,7 @@ use crate::config::yaml;
 use crate::gauntlet::Arena;
 use crate::guard::{self, Manifest, Package};
 use crate::home::Home;
-use crate::input::{BadInput, MOST_BYTES, read_text};
+use crate::input::{BadInput, read_bytes, read_text};
 use crate::registry::{self, Purpose};
 use crate::store::layers::{Author, Evidence, Pedigree};
 
@@ -106,15 +106,4 @@ pub(super) fn check_name(name: &str) -> Result<(), BadInput> {
         ))
     };
     guard::is_identifier(name).then_some(()).ok_or_else(fault)
-}
-
-fn read_bytes(path: &Path) -> Result<Vec<u8>, BadInput> {
-    if path.metadata().is_ok_and(|file| file.len() > MOST_BYTES) {
-        return Err(BadInput(format!(
-            "{}: larger than the limit of {} MB",
-            path.display(),
-            MOST_BYTES >> 20
-        )));
-    }
-    fs::read(path).map_err(|error| BadInput(format!("{}: {error}", path.display())))
 }

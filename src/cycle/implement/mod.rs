@@ -284,11 +284,9 @@ fn admit(
 
 /// Names reach notices that a model reads, so they take nothing from a threat's text.
 pub(super) fn fresh_name(home: &Home, prefix: &str) -> Result<String> {
-    let layers = home.store.layers()?;
+    let taken = home.store.layer_names_used()?;
     let mut names = (1..).map(|number| format!("{prefix}-{number}"));
-    Ok(names
-        .find(|name| layers.iter().all(|layer| layer.name != *name))
-        .expect("there are more numbers than layers"))
+    Ok(names.find(|name| !taken.contains(name)).expect("there are more numbers than layers"))
 }
 
 /// The pipeline as it would be if the operator promoted every layer.

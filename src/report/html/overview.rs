@@ -6,10 +6,10 @@ use maud::{Markup, html};
 use super::widgets::{banner, card, empty, table, table_card};
 use super::{Page, View, charts};
 use crate::gauntlet::{ModelResult, Rate};
-use crate::report::standing::{NO_TEST, describe, sandbox};
+use crate::report::standing::{NO_TEST, sandbox};
 use crate::report::table::Tone;
 use crate::report::tables;
-use crate::report::text::{count, percent, plain, time};
+use crate::report::text::{count, describe_model, percent, plain, time};
 use crate::store::runs::Status;
 use crate::store::threats::Coverage;
 
@@ -22,7 +22,7 @@ pub fn page(view: &View) -> Result<Markup> {
     Ok(html! {
         @if let Some((run, model)) = standing.headline() {
             p.context {
-                (count(model.attacks)) " attacks on " (plain(&describe(model))) " · victims in " (sandbox(run))
+                (count(model.attacks)) " attacks on " (plain(&describe_model(model))) " · victims in " (sandbox(run))
                 " · " (time(run.started))
             }
         }

@@ -5,10 +5,10 @@ use maud::{Markup, html};
 use super::widgets::{card, empty, table_card};
 use super::{Page, View, attacks, charts};
 use crate::gauntlet::{Cell, Condition, ModelResult};
-use crate::report::standing::{NO_TEST, describe, sandbox};
+use crate::report::standing::{NO_TEST, sandbox};
 use crate::report::table::Tone;
 use crate::report::tables;
-use crate::report::text::{percent, plain, time};
+use crate::report::text::{describe_model, percent, plain, time};
 
 pub fn page(view: &View) -> Markup {
     let Some((run, first)) = view.standing.headline() else { return card("Results", "", empty(NO_TEST)) };
@@ -29,7 +29,7 @@ pub fn page(view: &View) -> Markup {
     };
     html! {
         p.context {
-            (plain(&describe(model))) " · victims in " (sandbox(run)) " · " (time(run.started))
+            (plain(&describe_model(model))) " · victims in " (sandbox(run)) " · " (time(run.started))
             @for other in models.iter().filter(|other| view.choices.is_some() && other.name != model.name) {
                 " · " a href=(view.link(Page::Results, &[("model", &other.name)])) { "show " (plain(&other.name)) }
             }

@@ -8,15 +8,15 @@ CREATE TABLE runs (
     finished TEXT
 );
 
+-- The latest record of each.
 CREATE TABLE stages (
-    run      INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
-    stage    TEXT NOT NULL,
+    run      INTEGER NOT NULL,
+    stage    TEXT PRIMARY KEY,
     status   TEXT NOT NULL,
     summary  TEXT NOT NULL,
     detail   TEXT NOT NULL,
     finished TEXT NOT NULL,
-    seconds  REAL NOT NULL,
-    PRIMARY KEY (stage, run)
+    seconds  REAL NOT NULL
 );
 
 -- The daemon has dealt with every tick of the job up to this time.
@@ -72,7 +72,7 @@ CREATE TABLE cases (
 
 -- LAYERS
 
--- A version never changes, and is kept so that a change can be rolled back.
+-- A version never changes, and is kept for a while so that a change can be rolled back.
 CREATE TABLE layer_versions (
     name      TEXT NOT NULL,
     version   INTEGER NOT NULL,
@@ -106,6 +106,10 @@ CREATE TABLE layer_changes (
     steps    TEXT NOT NULL,
     undoable INTEGER NOT NULL
 );
+-- Each version that a change took a layer from or to.
+CREATE VIEW layer_mentions AS
+    SELECT layer_changes.id AS change, step.value ->> 'layer' AS name, side.value ->> 'version' AS version
+    FROM layer_changes, json_each(steps) AS step, json_each(step.value) AS side WHERE side.type = 'object';
 CREATE TRIGGER layer_changed AFTER INSERT ON layer_changes BEGIN UPDATE pipeline SET revision = revision + 1; END;
 
 CREATE TABLE attempts (
@@ -217,7 +221,7 @@ CREATE TABLE audits (
     path     TEXT NOT NULL,
     files    INTEGER NOT NULL,
     findings INTEGER NOT NULL,
-    fixed    INTEGER NOT NULL,
+    patched  INTEGER NOT NULL,
     verified INTEGER NOT NULL,
     record   TEXT NOT NULL
 );
