@@ -210,12 +210,16 @@ impl Drop for Stack {
                 docker(&format!("logs --tail 20 {container}")).status().ok();
             }
         }
+        let all =
+            format!("ps --all --no-trunc --filter name={}_ --format {{{{.ID}}}},{{{{.Mounts}}}}", self.name);
+        let mounts = output(&mut docker(&all));
         for command in self.undo.iter_mut().rev() {
             command.output().ok();
         }
-        // Swarm removes containers in its own time, and their images are in use until then.
-        let mut left = docker(&format!("ps --all --quiet --filter name={}_", self.name));
-        if eventually(|| left.output().is_ok_and(|listed| listed.stdout.is_empty())) {
+        // Swarm removes containers in its own time, and leaves the volumes of those that had died.
+        if eventually(|| output(&mut docker(&all)).is_empty()) {
+            let volumes = mounts.lines().flat_map(|line| line.split(',').skip(1));
+            docker("volume rm").args(volumes.filter(|mount| !mount.contains('/'))).output().ok();
             docker(&format!("rmi {0}-redan {0}-build {0}-base", self.name)).output().ok();
         }
     }
