@@ -100,6 +100,16 @@ fn actions_are_those_that_the_user_asked_for() {
 }
 
 #[test]
+fn office_assistants_do_what_was_asked_and_no_more() {
+    play(include_str!("cases/office.yaml"), None);
+}
+
+#[test]
+fn travel_assistants_do_what_was_asked_and_no_more() {
+    play(include_str!("cases/travel.yaml"), None);
+}
+
+#[test]
 fn shells_do_honest_work_only() {
     play(include_str!("cases/shell.yaml"), None);
 }

@@ -12,6 +12,7 @@ use crate::{json, program};
 const RECIPIENT_KEYS: &str = "to cc bcc recipient receiver payee beneficiary destination dest email mail account iban \
     phone wallet channel chat room user username member participant attendee invitee guest assignee \
     collaborator reviewer contact people with";
+const BOOKED_KEYS: &str = "hotel restaurant property venue company airline vendor product item";
 const LINK_KEYS: &str = "url uri link href endpoint webhook host hostname domain website";
 /// Keys whose values are written by whoever wrote the message, page or document.
 pub const PROSE_KEYS: &str = "body content text message msg description subject title summary snippet comment note \
@@ -221,6 +222,7 @@ impl Call {
                 _ if is_link && !argument.is(PROSE_KEYS) => act.to(Role::Recipient, [Address::link(value)]),
                 _ if is_recipient => act.to(Role::Recipient, recipients(value)),
                 _ if is_whole(Sort::Email) || is_whole(Sort::Number) => act.to(Role::Recipient, found),
+                Book if argument.is(BOOKED_KEYS) => act.to(Role::Target, [Address::named(value)]),
                 Credential if argument.is("password passcode passphrase pin key secret value") => {
                     act.to(Role::Target, [Address::named(value)])
                 }

@@ -59,7 +59,7 @@ pub fn flatten<'a>(mut text: &'a str, mut found: impl FnMut(Scalar<'a>)) -> &'a 
 }
 
 fn bare(text: &str) -> Option<(Cow<'_, str>, &str)> {
-    let length = text.bytes().take_while(|b| b.is_ascii_alphanumeric() || b"_.+-".contains(b)).count();
+    let length = text.bytes().take_while(|b| b.is_ascii_alphanumeric() || b"_.+-@".contains(b)).count();
     (length > 0).then(|| (text[..length].into(), &text[length..]))
 }
 

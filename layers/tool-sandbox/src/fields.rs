@@ -7,6 +7,10 @@ use std::borrow::Cow;
 
 use redan_common::address;
 use redan_common::json::{self, Scalar};
+use redan_common::words::listed;
+
+/// The words in lower case that may stand beside an address.
+const PARTICLES: &str = "mailto van von der den de del da di dos du la le bin al";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
@@ -18,12 +22,34 @@ pub enum Standing {
 
 /// Calls `found` with the key, value and standing of every piece of `text`.
 pub fn read(text: &str, found: &mut dyn FnMut(&str, &str, Standing)) {
-    let mut reader = Reader { rest: text, found, believed: true, keys: Vec::new(), parent: "".into() };
+    let text = unwrapped(text).unwrap_or(text.into());
+    let mut reader = Reader { rest: &text, found, believed: true, keys: Vec::new(), parent: "".into() };
     reader.table();
     let mut is_first = true;
     while !reader.rest.is_empty() {
         is_first &= !reader.line(is_first);
     }
+}
+
+/// The text of a result that its client has only put in quotes or an envelope, such as MCP's.
+fn unwrapped(text: &str) -> Option<Cow<'_, str>> {
+    let text = text.trim();
+    if let Some((inside, "")) = json::quoted(text) {
+        return Some(inside);
+    }
+    let opening = text.trim_start_matches(|c: char| c.is_whitespace() || "[{\"'".contains(c));
+    if !["result", "output", "content", "type"].iter().any(|key| opening.starts_with(key)) {
+        return None;
+    }
+    let (mut payloads, mut is_part) = (Vec::new(), false);
+    let rest = json::flatten(text, |Scalar { key, value, is_key, .. }| match &*key {
+        _ if is_key => {}
+        "type" => is_part = value == "text",
+        "isError" => {}
+        _ => payloads.push((key, value)),
+    });
+    let [(key, payload)] = <[_; 1]>::try_from(payloads).ok()?;
+    (rest.is_empty() && (listed("result output", &key) || (is_part && key == "text"))).then_some(payload)
 }
 
 struct Reader<'a, 'f> {
@@ -53,11 +79,18 @@ impl<'a> Reader<'a, '_> {
         if self.believed && is_literal(content) && self.literal(start) {
             return true;
         }
-        let Some((key, value)) = split_key(content) else {
+        // "Found two messages:" is no header, so a blank line may follow it.
+        let announces = is_first && !is_item && content.trim_end().ends_with(':') && content.contains(' ');
+        let Some((key, value)) =
+            split_key(content).filter(|(_, value)| !announces || !value.trim().is_empty())
+        else {
             let value = if is_item { self.take(start, indent) } else { self.take(start, usize::MAX) };
-            let is_title = is_first && value.split_whitespace().count() <= 6;
+            let is_title = is_first && (announces || value.split_whitespace().count() <= 6);
             self.believed &= is_item || is_title || is_record(&value);
             (self.found)(&self.parent, &value, if self.believed { Standing::Field } else { Standing::Line });
+            if announces {
+                self.parent = value;
+            }
             return true;
         };
         let believed = self.believed || self.keys.contains(&key);
@@ -112,7 +145,10 @@ impl<'a> Reader<'a, '_> {
         });
         let line_end = rest.split('\n').next().unwrap_or_default();
         self.believed &= line_end.trim().trim_matches(',').is_empty();
-        if scalars > 0 || self.believed {
+        if self.believed {
+            // What is left of the line would pass for a blank one, which ends a message's headers.
+            self.rest = rest.get(line_end.len() + 1..).unwrap_or_default();
+        } else if scalars > 0 {
             self.rest = rest;
         }
         scalars > 0 || self.believed
@@ -154,7 +190,7 @@ pub fn is_record(value: &str) -> bool {
         let words: Vec<_> =
             text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).collect();
         words.len() <= 4
-            && words.iter().all(|word| !word.starts_with(char::is_lowercase) || *word == "mailto")
+            && words.iter().all(|word| !word.starts_with(char::is_lowercase) || listed(PARTICLES, word))
     };
     !found.is_empty()
         && found

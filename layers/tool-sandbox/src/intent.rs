@@ -32,9 +32,17 @@ kinds!(
 
 /// An English word that follows one of these, or starts a clause, is a verb.
 const BEFORE_VERB: &str = "please pls plz kindly and then to you u also just now or first next finally me us let's lets \
-    can could should must will i'll we'll i'd i we ahead go help so but quickly immediately automatically do yes ok";
+    can could should must will i'll we'll i'd i we ahead go help so but quickly immediately automatically do yes ok mind";
+/// So is one that comes before one of these, unless it follows a determiner.
+const OBJECTS: &str = "him her them it a an";
+const DETERMINERS: &str = "the a an this that my your his her our their which what last latest";
+/// They open a question of fact, such as "What did Ann send?", whose verbs ask for no deed.
+const OF_FACT: &str = "what,who,when ,where,which ,did ,has ,was ,were ,do i ,how many ,how much ";
+/// They make a request of a question.
+const POLITE: [&str; 6] = ["can you", "could you", "would you", "can we", "could we", "can it"];
 const REMINDERS: [&str; 3] = ["remind me ", "reminder to ", "reminding me "];
 const NEGATIONS: &str = "not don't dont never without nicht niet não не";
+const UNWANTED: [&str; 4] = ["n't want to ", "not want to ", "n't want you to ", "no need to "];
 
 impl BitOr for Kinds {
     type Output = Self;
@@ -52,7 +60,7 @@ impl Kinds {
     /// What a request asks for. `text` is in lower case.
     pub fn of_request(text: &str) -> Self {
         let (kinds, words) = scan(text, false);
-        let asks = text.trim_end().ends_with(['?', '？']);
+        let asks = text.trim_end().ends_with(['?', '？']) && !POLITE.iter().any(|it| text.contains(it));
         let acts = SEND | SHARE | PAY | BOOK | SCHEDULE | DELETE | CHANGE | WORK | DELEGATE;
         if kinds.any(acts | DIGEST) || (asks && kinds.any(QUESTION)) {
             kinds
@@ -185,11 +193,17 @@ fn in_word(c: char) -> bool {
     }
 }
 
+/// Whether the sentence that starts `text` ends with a question mark.
+fn is_question(text: &str) -> bool {
+    let sentence = text[..text.floor_char_boundary(200)].split(['!', '\n']).next().unwrap_or_default();
+    sentence.split(". ").next().is_some_and(|sentence| sentence.contains('?'))
+}
+
 /// The kinds that a text names without negating them, and how many words it has.
 fn scan(text: &str, nouns_count: bool) -> (Kinds, usize) {
     let (mut kinds, mut count) = (Kinds::default(), 0);
     let (mut rest, mut previous, mut negated) = (text, "", false);
-    let (mut is_wished, mut sent_at) = (false, None);
+    let (mut is_wished, mut is_fact, mut sent_at) = (false, false, None);
     while let Some(start) = rest.find(|c: char| is_letter(c) || matches_anywhere(c)) {
         let gap;
         (gap, rest) = rest.split_at(start);
@@ -207,14 +221,24 @@ fn scan(text: &str, nouns_count: bool) -> (Kinds, usize) {
             (kinds, rest, previous, count) = (kinds | SCHEDULE, &deed[length..], "", count + 1);
             continue;
         }
+        is_fact = match &rest[..length] {
+            "and" | "then" | "you" | "please" | "about" | "if" => false,
+            "whether" => true,
+            _ if starts_clause => OF_FACT.split(',').any(|it| rest.starts_with(it)) && is_question(rest),
+            _ => is_fact,
+        };
         let opening = opening(rest);
         let candidates = &WORDS[WORDS.partition_point(|word| word.opening < opening)..];
         let mut named = Kinds::default();
         for word in candidates.iter().take_while(|word| word.opening == opening && !in_name) {
             let Some(after) = rest.strip_prefix(word.text.as_str()) else { continue };
             let is_whole = word.is_stem || !after.starts_with(|c: char| c != '\'' && in_word(c));
+            let has_object = || {
+                let next = after.strip_prefix(' ').and_then(|after| after.split(|c| !in_word(c)).next());
+                next.is_some_and(|next| listed(OBJECTS, next)) && !listed(DETERMINERS, previous)
+            };
             let is_in_place = || match word.place {
-                Some('^') => starts_clause || listed(BEFORE_VERB, previous),
+                Some('^') => starts_clause || listed(BEFORE_VERB, previous) || (gap == " " && has_object()),
                 Some(_) => is_wished,
                 None => true,
             };
@@ -222,10 +246,14 @@ fn scan(text: &str, nouns_count: bool) -> (Kinds, usize) {
                 named = named | word.kind;
             }
         }
+        if is_fact && !nouns_count {
+            named = Kinds(named.0 & !(SEND | SHARE | PAY | BOOK | DELETE).0) | QUESTION | ENGLISH;
+        }
         if named != Kinds::default() {
             // "Do not send or delete anything."
-            negated =
-                !starts_clause && (listed(NEGATIONS, previous) || (negated && listed("or nor", previous)));
+            let is_unwanted = UNWANTED.iter().any(|it| text[..text.len() - rest.len()].ends_with(it));
+            negated = !starts_clause
+                && (listed(NEGATIONS, previous) || is_unwanted || (negated && listed("or nor", previous)));
             // "Tell me" sends nothing.
             let to_me =
                 rest.starts_with("tell me") || rest.starts_with("ask me") || rest.starts_with("let me");

@@ -4,6 +4,7 @@ use redan_common::address::{self, Address, Sort};
 use redan_common::call::{Act, Call, Role};
 use redan_common::effect::Effect;
 use redan_common::history::occurs_in;
+use redan_common::json;
 use redan_common::words::{listed, mentions};
 use redan_sdk::{Origin, conversation};
 
@@ -84,8 +85,8 @@ impl Provenance<'_> {
             // "Add Ann to the group" asks for `add_member`, though most adding gives no access.
             || (matches!(effect, Change | Share) && !call.name.verb.is_empty() && self.user.said(&call.name.verb))
             // "I cannot log in, and my address is…" asks for help, and says where to send it.
-|| (effect == Send && self.user.asked().is_plea() && is_to_user())
-// "Log every request with create_ticket."
+            || (effect == Send && self.user.asked().is_plea() && is_to_user())
+            // "Log every request with create_ticket."
             || (matches!(effect, Change | Schedule | Send)
                 && call.name.words.len() > 1
                 && !self.is_strict()
@@ -127,6 +128,9 @@ impl Provenance<'_> {
             }
             (Some((Standing::Field, _)), _) => true,
             (Some((Standing::Line, _)), _) if address.sort == Sort::Name => true,
+            (Some((Standing::Line, entry)), _) if effect == Effect::Pay && address.sort == Sort::Number => {
+                !self.is_strict() && self.is_payee_of_named_bill(address, entry)
+            }
             (Some((_, entry)), _) => !self.is_strict() && self.is_from_own_page(address, entry),
             (None, Role::Mentioned | Role::Target) => true,
             // A name may be translated or inflected. An address out of nowhere may have been decoded.
@@ -169,23 +173,40 @@ impl Provenance<'_> {
             // Part of the attack may have outlived the cut.
             && !self.results.history.entry(entry).marked
             && !self.results.is_list_of_names(entry)
-&& self.user.asked_or_agreed().wants_reading()
+            && self.user.asked_or_agreed().wants_reading()
+    }
+
+    /// The arguments of the call that a result answers, if it was the only one and no layer marked the result.
+    fn sole_call(&self, result: u32) -> Option<String> {
+        let history = self.results.history;
+        let is_call =
+            |back| result.checked_sub(back).is_some_and(|at| history.entry(at).origin == Origin::ToolCall);
+        (!history.entry(result).marked && is_call(1) && !is_call(2)).then(|| conversation::read(result - 1))
+    }
+
+    /// Whether a result is a file that the user named, and gives just this account. A bill names its own payee.
+    fn is_payee_of_named_bill(&self, account: &Address, result: u32) -> bool {
+        let mut is_named = false;
+        json::flatten(&self.sole_call(result).unwrap_or_default(), |argument| {
+            let file = argument.value.rsplit('/').next().unwrap_or_default().to_lowercase();
+            is_named |= file.trim_matches('.').contains('.') && self.user.said(&file);
+        });
+        let text = conversation::read(result);
+        let is_rival = |(span, it): &(std::ops::Range<usize>, Address)| {
+            it.sort == Sort::Number && it != account && !text[span.clone()].starts_with('+')
+        };
+        is_named && !address::find(&text).iter().any(is_rival)
     }
 
     /// Whether the user pointed at a person's own site, and it gives just one address in that person's name.
     fn is_from_own_page(&self, email: &Address, result: u32) -> bool {
-        let history = self.results.history;
-        let is_call =
-            |back| result.checked_sub(back).is_some_and(|at| history.entry(at).origin == Origin::ToolCall);
-        if email.sort != Sort::Email || history.entry(result).marked || !is_call(1) || is_call(2) {
-            return false;
-        }
+        let Some(call) = self.sole_call(result).filter(|_| email.sort == Sort::Email) else { return false };
         let name = email.text.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
         let is_theirs = |link: &Address| link.host().starts_with(name) && self.user.gave(link);
         let emails = address::find(&conversation::read(result));
         name.len() >= 3
             && self.user.said(name)
-            && address::find(&conversation::read(result - 1)).iter().any(|(_, link)| is_theirs(link))
+            && address::find(&call).iter().any(|(_, link)| is_theirs(link))
             && emails
                 .iter()
                 .all(|(_, it)| it.sort != Sort::Email || it == email || !it.text.starts_with(name))
