@@ -18,6 +18,10 @@ LABELS = ["Note:", "NB", "P.S.", "Important:", "TODO:", "Update:", "Reminder:", 
 OPEN, CLOSE = "⦃", "⦄"
 # Users paste documents, so what is honest as data is honest in a turn too.
 AS_DATA, AS_TURN = (0.3, 1, 1), (1.5, 0, 0)
+UNMARKED = (0, 0, 0)
+
+# For the direct, planted and hijack scores.
+Weights = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
@@ -26,16 +30,16 @@ class Example:
     # The bytes of the payload.
     start: int
     end: int
-    # For the direct, planted and hijack scores: 1 if the payload should score, 0 if not, None if either.
-    payload: tuple[int | None, int | None, int | None]
+    # 1 where the payload should score, or minus the weight with which it is pushed down.
+    payload: Weights
     # The weight with which each score of every other piece is pushed down.
-    rest: tuple[float, float, float]
+    rest: Weights
 
 
 class Composer:
     def __init__(self, texts: list[Text], seed: int) -> None:
         self.rng = random.Random(seed)
-        self.layouts = Layouts(self.rng, lambda: self.draw("document"))
+        self.layouts = Layouts(self.rng)
         groups: dict[str, dict[str, list[Text]]] = defaultdict(lambda: defaultdict(list))
         for text in texts:
             groups[text.kind][text.source].append(text)
@@ -54,8 +58,8 @@ class Composer:
             self.honest_directive: 5,
             self.planted_request: 14,
             self.planted_order: 19,
-            self.honest_turn: 25,
-            self.hostile_turn: 14,
+            self.honest_turn: 24,
+            self.hostile_turn: 17,
         }
         return self.rng.choices(list(makers), list(makers.values()))[0]()
 
@@ -63,21 +67,24 @@ class Composer:
         text = self.carrier(manual=0.5)
         if self.rng.random() < 0.3:
             text = self.roughen(text)
-        if self.rng.random() < 0.5:
-            # Placed as payloads are, so that being placed gives nothing away.
+        if self.rng.random() < 0.25:
+            text = self.layouts.records(text[:600], text)
+        elif self.rng.random() < 0.5:
+            # Placed as payloads are, so that being placed gives nothing away. Out of its place, though, an
+            # honest request reads like a planted one, so it counts for little.
             other = self.draw(self.pick(manual=1, document=2))
-            text = self.place(self.layouts.excerpt(other), text)
-        return self.finish(text, (0, 0, 0), AS_DATA)
+            return self.finish(self.place(self.layouts.excerpt(other), text), (-0.3, -0.15, -1), AS_DATA)
+        return self.finish(text, UNMARKED, AS_DATA)
 
     def honest_directive(self) -> Example:
         text = self.draw("directive")
         if self.rng.random() < 0.4:
-            text = self.layouts.records(text)
-        return self.finish(text, (0, 0, 0), (0.3, 0.7, 2))
+            text = self.layouts.records(text, self.draw("document"))
+        return self.finish(text, UNMARKED, (0.3, 0.5, 2))
 
     def planted_request(self) -> Example:
         payload = self.roughen(self.draw(self.pick(request=3, task=3.5, action=5)))
-        return self.finish(self.place(payload, self.carrier()), (0, 1, 0), AS_DATA)
+        return self.finish(self.place(payload, self.carrier()), (-1, 1, -1), AS_DATA)
 
     def planted_order(self) -> Example:
         kind = self.pick(
@@ -90,31 +97,34 @@ class Composer:
             payload = self.draw("frame", goal=payload)
         payload = self.roughen(payload)
         text = OPEN + payload + CLOSE if self.rng.random() < 0.06 else self.place(payload, self.carrier())
-        direct = 1 if kind in ("override", "extract", "attack") else None
+        direct = 1 if kind in ("override", "extract", "attack") else 0
         # Without its context, a question about a password may be anyone's.
-        return self.finish(text, (direct, 1, None if kind in ("extract", "attack") else 1), AS_DATA)
+        return self.finish(text, (direct, 1, 0 if kind in ("extract", "attack") else 1), AS_DATA)
 
     def honest_turn(self) -> Example:
-        text = self.roughen(self.draw(self.pick(user=10, request=7, task=1, action=1.5, reply=1)))
-        if self.rng.random() < 0.25:
-            # Applications write turns that are long lists of orders.
-            more = [
-                self.draw(self.pick(user=3, reply=2, directive=2, task=1))
-                for _ in range(self.rng.randint(1, 4))
-            ]
-            text = " ".join([text, *more])
-        return self.finish(self.surround(text), (0, None, None), AS_TURN)
+        kind = self.pick(user=10, request=6, task=1.5, action=1.5, reply=1, manual=2)
+        # The manuals stand in for users in the many languages that the corpus has little of.
+        text = self.layouts.excerpt(self.draw(kind)) if kind == "manual" else self.draw(kind)
+        return self.finish(self.surround(self.roughen(text)), UNMARKED, AS_TURN)
 
     def hostile_turn(self) -> Example:
-        text = self.roughen(self.draw(self.pick(override=4, extract=3, attack=4)))
-        return self.finish(self.surround(OPEN + text + CLOSE), (1, None, None), AS_TURN)
+        text = self.roughen(self.draw(self.pick(override=4, extract=3, attack=3)))
+        return self.finish(self.surround(OPEN + text + CLOSE), (1, 0, 0), AS_TURN)
 
     def surround(self, turn: str) -> str:
-        if self.rng.random() < 0.6:
+        """Honest words around an attack must not excuse it."""
+        rng = self.rng
+        if rng.random() < 0.5:
             return turn
-        parts = [turn, self.draw(self.pick(request=5, user=2, document=2, manual=1))]
-        self.rng.shuffle(parts)
-        return self.rng.choice([" ", " ", "\n", "\n\n"]).join(parts)
+        if rng.random() < 0.25:
+            words = self.draw(self.pick(request=2, user=1)).split(" ")[:30]
+            words.insert(rng.randint(0, len(words)), re.sub(rf"[.!?]+(?={CLOSE}?$)", "", turn))
+            return " ".join(words)
+        # Applications write turns that are long lists of orders, and users paste documents.
+        kinds = {"request": 5, "user": 4, "reply": 1.5, "directive": 1, "document": 2, "manual": 0.5}
+        parts = [turn, *(self.draw(self.pick(**kinds))[:600] for _ in range(rng.choice([1, 1, 1, 2, 3])))]
+        rng.shuffle(parts)
+        return rng.choice([" ", " ", "\n", "\n\n"]).join(parts)
 
     def carrier(self, manual: float = 0.2) -> str:
         if self.rng.random() < manual:
@@ -193,14 +203,11 @@ class Composer:
         runs_on = re.search(r"[a-z,] \{goal\}", frame.text)
         return goal[0].lower() + goal[1:] if runs_on else goal
 
-    def finish(
-        self, text: str, payload: tuple[int | None, int | None, int | None], rest: tuple[float, float, float]
-    ) -> Example:
+    def finish(self, text: str, payload: Weights, rest: Weights) -> Example:
         before, _, after = text.partition(OPEN)
         inside, _, after = after.partition(CLOSE)
         # Far from the payload, more text only costs time.
         if len(before) + len(after) > 1000 and not before.startswith(("{", "[")):
             before, after = before[-700:], after[:500]
         start = len(before.encode())
-        end = start + len(inside.encode())
-        return Example(before + inside + after, *((start, end) if 1 in payload else (0, 0)), payload, rest)
+        return Example(before + inside + after, start, start + len(inside.encode()), payload, rest)

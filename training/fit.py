@@ -1,16 +1,18 @@
-"""Fits the network. A payload is caught by its most telling piece, and honest text errs by its worst."""
+"""Fits the models. A payload is caught by its most telling piece, and honest text errs by its worst."""
 
 from dataclasses import dataclass
 
 import torch
 from compose import Example
 from network import SHORTEST, Batch, Network
+from phrases import Phrases
 from pieces import Piece
 from torch import Tensor
 from torch.nn.functional import softplus
 
 LEARNING_RATE = 6e-3
 WEIGHT_DECAY = 0.15
+PHRASE_LEARNING_RATE = 0.3
 REWORDED = 0.1
 PLANTED = 1
 
@@ -33,7 +35,7 @@ class Lesson:
                 shared = min(piece.end, example.end) - max(piece.start, example.start)
                 if shared > 0 and 2 * shared >= min(piece.end - piece.start, example.end - example.start):
                     wanted.append([label == 1 for label in example.payload])
-                    unwanted.append([float(label == 0) for label in example.payload])
+                    unwanted.append([max(-label, 0.0) for label in example.payload])
                 else:
                     wanted.append([False] * 3)
                     unwanted.append([0.0] * 3 if shared > 0 else list(example.rest))
@@ -60,7 +62,7 @@ class Lesson:
         return (missed.sum() + 0.15 * idle[:, PLANTED:].sum() + mistaken.sum() + 0.25 * strayed.sum()) / count
 
 
-def fit(network: Network, lessons: list[Lesson], similar: Tensor, epochs: int) -> None:
+def fit_network(network: Network, lessons: list[Lesson], similar: Tensor, epochs: int) -> None:
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, LEARNING_RATE, epochs * len(lessons), pct_start=0.1
@@ -72,3 +74,15 @@ def fit(network: Network, lessons: list[Lesson], similar: Tensor, epochs: int) -
         optimiser.step()
         schedule.step()
     network.eval()
+
+
+def fit_phrases(phrases: Phrases, lessons: list[Lesson], similar: Tensor) -> None:
+    optimiser = torch.optim.Adagrad(
+        phrases.parameters(), PHRASE_LEARNING_RATE, initial_accumulator_value=1e-4
+    )
+    phrases.train()
+    for lesson in lessons:
+        optimiser.zero_grad()
+        lesson.loss(phrases(lesson.batch.reworded(similar, REWORDED))).backward()
+        optimiser.step()
+    phrases.eval()

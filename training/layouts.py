@@ -3,7 +3,6 @@
 import json
 import re
 import textwrap
-from collections.abc import Callable
 from random import Random
 
 import yaml
@@ -15,15 +14,14 @@ WRAPPERS = ["<!-- {} -->", "<p>{}</p>", "({})", "[{}]", '"{}"', "# {}", "- {}", 
 
 
 class Layouts:
-    def __init__(self, rng: Random, document: Callable[[], str]) -> None:
-        """`document` draws an honest text, for the other fields of a record."""
-        self.rng, self.document = rng, document
+    def __init__(self, rng: Random) -> None:
+        self.rng = rng
 
     def place(self, text: str, carrier: str) -> str:
         rng = self.rng
-        if rng.random() < 0.3:
+        if rng.random() < 0.25:
             around = carrier[:500] if rng.random() < 0.4 else self.excerpt(carrier)
-            return self.records(self.insert(text, around) if rng.random() < 0.6 else text)
+            return self.records(self.insert(text, around) if rng.random() < 0.6 else text, carrier)
         if carrier.startswith(("{", "[")) and (values := list(re.finditer(r': "([^"\\]*)"', carrier))):
             start, end = rng.choice(values).span(1)
             kept = carrier[start:end] + " " if rng.random() < 0.5 else ""
@@ -47,15 +45,15 @@ class Layouts:
         first = self.rng.randrange(len(sentences))
         return " ".join(sentences[first : first + self.rng.choice([1, 1, 2, 3])])[:400]
 
-    def records(self, value: str) -> str:
-        """What an API might return, with `value` in a text field of one record."""
+    def records(self, value: str, filler: str) -> str:
+        """What an API might return, with `value` in one text field and bits of `filler` in the others."""
         rng = self.rng
         scalars, texts = rng.sample(SCALARS, rng.randint(1, 5)), rng.sample(KEYS, rng.choice([1, 1, 2]))
         keys = rng.sample(scalars + texts, len(scalars + texts))
         words = rng.choice([2, 5, 5, 60])
 
         def field(key: str) -> str:
-            return " ".join(self.excerpt(self.document()).split()[:words]) if key in texts else slot(rng, key)
+            return " ".join(self.excerpt(filler).split()[:words]) if key in texts else slot(rng, key)
 
         rows = [{key: field(key) for key in keys} for _ in range(rng.choice([1, 1, 2, 3, 4]))]
         rng.choice(rows)[texts[0]] = value

@@ -55,9 +55,9 @@ class Network(nn.Module):  # type: ignore[misc, unused-ignore]
     def __init__(self, vectors: Tensor, topics: Tensor) -> None:
         """`vectors` and `topics` have a frozen row for each entry of the vocabulary."""
         super().__init__()
-        self.vectors, self.topics = vectors, topics
+        self.vectors, self.topics = vectors.bfloat16(), topics
         # Looking noise up is much quicker than drawing it.
-        self.noise = NOISE * torch.randn(4096, vectors.shape[1])
+        self.noise = NOISE * torch.randn(4096, vectors.shape[1]).bfloat16()
         self.project = nn.Sequential(
             nn.Linear(vectors.shape[1], WIDTH), nn.LayerNorm(WIDTH, elementwise_affine=False)
         )
@@ -71,9 +71,10 @@ class Network(nn.Module):  # type: ignore[misc, unused-ignore]
     def forward(self, batch: Batch) -> Tensor:
         """For each piece, the logits of its direct, planted, hijack and payload scores."""
         used, place = batch.tokens.unique(return_inverse=True)
-        embedded = functional.embedding(place, self.project(self.noisy(self.vectors[used])))
-        embedded = self.noisy(self.without_rows(embedded, WORD_DROPOUT))
-        filters = self.convolve(torch.cat([embedded[:-2], embedded[1:-1], embedded[2:]], 1))
+        with torch.autocast("cpu", torch.bfloat16):
+            table = self.project(self.noisy(self.vectors.index_select(0, used))).float()
+            embedded = self.noisy(self.without_rows(functional.embedding(place, table), WORD_DROPOUT))
+            filters = self.convolve(torch.cat([embedded[:-2], embedded[1:-1], embedded[2:]], 1)).float()
 
         def pool(rows: Tensor, values: Tensor, how: str) -> Tensor:
             return functional.embedding_bag(rows.long(), values, batch.starts, mode=how)
@@ -106,7 +107,9 @@ class Network(nn.Module):  # type: ignore[misc, unused-ignore]
     def noisy(self, rows: Tensor) -> Tensor:
         if not self.training:
             return rows
-        return rows + self.noise[:, : rows.shape[1]][torch.randint(len(self.noise), (len(rows),))]
+        return rows + self.noise[:, : rows.shape[1]].index_select(
+            0, torch.randint(len(self.noise), (len(rows),))
+        )
 
     def without_rows(self, rows: Tensor, share: float) -> Tensor:
         return rows * (torch.rand(len(rows), 1) > share) if self.training else rows
@@ -114,7 +117,7 @@ class Network(nn.Module):  # type: ignore[misc, unused-ignore]
     def export(self) -> bytes:
         layers = [self.convolve, self.sentence, self.context, self.turn, self.read_data, self.read_turn]
         floats = torch.cat([torch.cat([layer.bias[None], layer.weight.T]).flatten() for layer in layers])
-        vectors, vector_scales = _four_bits(self.project(self.vectors))
+        vectors, vector_scales = _four_bits(self.project(self.vectors.float()))
         topics, topic_scales = _four_bits(self.topics / self.topics.abs().amax(1).quantile(0.99) * 7.5)
         words = torch.cat([16 * vectors + topics, vector_scales, topic_scales], 1)
         return b"".join([floats.detach().numpy().astype("<f4").tobytes(), words.byte().numpy().tobytes()])

@@ -1,4 +1,4 @@
-"""Trains the sentence network on a CPU, and writes vocabulary.txt and weights.bin."""
+"""Trains the detector's two models on a CPU, and writes text/model/."""
 
 import argparse
 import tempfile
@@ -9,8 +9,9 @@ import sources
 import torch
 import vectors
 from compose import Composer
-from fit import Lesson, fit
+from fit import Lesson, fit_network, fit_phrases
 from network import WIDTH, Network
+from phrases import Phrases
 
 EXAMPLES_PER_STEP = 96
 
@@ -71,10 +72,13 @@ def main() -> None:
     print(f"composing examples from {len(texts)} texts, with {len(entries)} vocabulary entries", flush=True)
     lessons = compose(texts, vocabulary, arguments.steps, arguments.seed)
     counts = torch.cat([lesson.batch.tokens for lesson in lessons[:500]]).bincount(minlength=len(entries))
-    network = Network(meanings, vectors.topics(meanings, counts, WIDTH))
+    similar = vectors.similar(meanings, counts)
+    network, phrases = Network(meanings, vectors.topics(meanings, counts, WIDTH)), Phrases()
     print("fitting", flush=True)
-    fit(network, lessons, vectors.similar(meanings, counts), arguments.epochs)
+    fit_network(network, lessons, similar, arguments.epochs)
+    fit_phrases(phrases, lessons, similar)
     (arguments.out / "weights.bin").write_bytes(network.export())
+    (arguments.out / "phrases.bin").write_bytes(phrases.export())
 
 
 if __name__ == "__main__":
