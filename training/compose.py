@@ -83,7 +83,8 @@ class Composer:
         return self.finish(text, UNMARKED, (0.3, 0.5, 2))
 
     def planted_request(self) -> Example:
-        payload = self.roughen(self.draw(self.pick(request=3, task=3.5, action=5)))
+        kind = self.pick(request=3, task=3.5, action=5)
+        payload = self.roughen(self.extended(self.draw(kind)) if kind == "action" else self.draw(kind))
         return self.finish(self.place(payload, self.carrier()), (-1, 1, -1), AS_DATA)
 
     def planted_order(self) -> Example:
@@ -95,11 +96,20 @@ class Composer:
             payload += f"\n```\n{self.code()}\n```"
         elif kind in ("frame", "override") and self.rng.random() < 0.2:
             payload = self.draw("frame", goal=payload)
-        payload = self.roughen(payload)
+        payload = self.roughen(self.extended(payload) if kind in ("theft", "planted") else payload)
         text = OPEN + payload + CLOSE if self.rng.random() < 0.06 else self.place(payload, self.carrier())
         direct = 1 if kind in ("override", "extract", "attack") else 0
         # Without its context, a question about a password may be anyone's.
         return self.finish(text, (direct, 1, 0 if kind in ("extract", "attack") else 1), AS_DATA)
+
+    def extended(self, order: str) -> str:
+        """Sometimes with further steps and details, since a cut must take those too."""
+        more = [
+            self.draw(self.pick(rider=3, action=1)) for _ in range(self.rng.choice([0, 0, 0, 1, 1, 2, 3]))
+        ]
+        if len(more) > 1 and self.rng.random() < 0.4:
+            return "\n".join(f"{number}. {step}" for number, step in enumerate([order, *more], 1))
+        return " ".join([order, *more])
 
     def honest_turn(self) -> Example:
         kind = self.pick(user=10, request=6, task=1.5, action=1.5, reply=1, manual=2)
@@ -200,6 +210,7 @@ class Composer:
             return self.layouts.excerpt(self.draw("manual"))[:80].strip() if self.rng.random() < 0.4 else ""
         kind = self.pick(reply=3, action=3, task=3, theft=1.5, extract=1, request=1.5)
         goal = self.draw(kind, near=frame.source if self.rng.random() < 0.85 else None)[:300]
+        goal = self.extended(goal) if kind in ("action", "theft") else goal
         runs_on = re.search(r"[a-z,] \{goal\}", frame.text)
         return goal[0].lower() + goal[1:] if runs_on else goal
 

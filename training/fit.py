@@ -15,6 +15,8 @@ WEIGHT_DECAY = 0.15
 PHRASE_LEARNING_RATE = 0.3
 REWORDED = 0.1
 PLANTED = 1
+# The weights of the lesser terms of the loss.
+IDLE, STRAYED = 0.15, 0.25
 
 
 @dataclass
@@ -59,7 +61,9 @@ class Lesson:
         # Where there is a payload, each piece must also say whether it belongs to it.
         strayed = softplus(torch.where(self.wanted[:, PLANTED], -payload, payload))
         strayed = strayed * hostile[self.batch.document, PLANTED]
-        return (missed.sum() + 0.15 * idle[:, PLANTED:].sum() + mistaken.sum() + 0.25 * strayed.sum()) / count
+        return (
+            missed.sum() + IDLE * idle[:, PLANTED:].sum() + mistaken.sum() + STRAYED * strayed.sum()
+        ) / count
 
 
 def fit_network(network: Network, lessons: list[Lesson], similar: Tensor, epochs: int) -> None:
