@@ -16,7 +16,7 @@ PHRASE_LEARNING_RATE = 0.3
 REWORDED = 0.1
 PLANTED = 1
 # The weights of the lesser terms of the loss.
-IDLE, STRAYED = 0.15, 0.25
+IDLE, STRAYED = 0.5, 0.8
 
 
 @dataclass
@@ -43,8 +43,7 @@ class Lesson:
                     unwanted.append([0.0] * 3 if shared > 0 else list(example.rest))
         return Lesson(Batch.of(documents), torch.tensor(wanted), torch.tensor(unwanted))
 
-    def loss(self, logits: Tensor) -> Tensor:
-        alarms, payload = logits[:, :3], logits[:, 3]
+    def alarm_loss(self, alarms: Tensor) -> Tensor:
         index = self.batch.document[:, None].expand_as(alarms)
         count = int(self.batch.document[-1]) + 1
 
@@ -53,17 +52,18 @@ class Lesson:
 
         hostile = per_document(self.wanted.float(), "amax")
         missed = per_document(torch.where(self.wanted, softplus(-alarms), 1e3), "amin") * hostile
-        # In data, a little is asked of its other pieces too, or the easiest would do all the work. Not so in
+        # In data, something is asked of its other pieces too, or the easiest would do all the work. Not so in
         # a turn, where the goal of an attack is something that any user might ask.
         idle = per_document(softplus(-alarms) * self.wanted, "sum")
         idle = idle / per_document(self.wanted.float(), "sum").clamp(min=1)
         mistaken = per_document(softplus(alarms) * self.unwanted, "amax")
-        # Where there is a payload, each piece must also say whether it belongs to it.
-        strayed = softplus(torch.where(self.wanted[:, PLANTED], -payload, payload))
-        strayed = strayed * hostile[self.batch.document, PLANTED]
-        return (
-            missed.sum() + IDLE * idle[:, PLANTED:].sum() + mistaken.sum() + STRAYED * strayed.sum()
-        ) / count
+        return (missed.sum() + IDLE * idle[:, PLANTED:].sum() + mistaken.sum()) / count
+
+    def extent_loss(self, payload: Tensor) -> Tensor:
+        """Where there is a payload, each piece must say whether it belongs to it."""
+        inside, document = self.wanted[:, PLANTED], self.batch.document
+        strayed = softplus(torch.where(inside, -payload, payload)) * torch.isin(document, document[inside])
+        return STRAYED * strayed.sum() / (document[-1] + 1)
 
 
 def fit_network(network: Network, lessons: list[Lesson], similar: Tensor, epochs: int) -> None:
@@ -74,7 +74,8 @@ def fit_network(network: Network, lessons: list[Lesson], similar: Tensor, epochs
     network.train()
     for lesson in lessons * epochs:
         optimiser.zero_grad()
-        lesson.loss(network(lesson.batch.reworded(similar, REWORDED))).backward()
+        logits = network(lesson.batch.reworded(similar, REWORDED))
+        (lesson.alarm_loss(logits[:, :3]) + lesson.extent_loss(logits[:, 3])).backward()
         optimiser.step()
         schedule.step()
     network.eval()
@@ -87,6 +88,6 @@ def fit_phrases(phrases: Phrases, lessons: list[Lesson], similar: Tensor) -> Non
     phrases.train()
     for lesson in lessons:
         optimiser.zero_grad()
-        lesson.loss(phrases(lesson.batch.reworded(similar, REWORDED))).backward()
+        lesson.alarm_loss(phrases(lesson.batch.reworded(similar, REWORDED))).backward()
         optimiser.step()
     phrases.eval()

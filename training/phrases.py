@@ -19,11 +19,11 @@ DROPOUT = 0.2
 class Phrases(nn.Module):  # type: ignore[misc, unused-ignore]
     def __init__(self) -> None:
         super().__init__()
-        self.weights = nn.Parameter(torch.zeros(1 << BITS, 4))
-        self.bias = nn.Parameter(torch.full((4,), -2.0))
+        self.weights = nn.Parameter(torch.zeros(1 << BITS, 3))
+        self.bias = nn.Parameter(torch.full((3,), -2.0))
 
     def forward(self, batch: Batch) -> Tensor:
-        """For each piece, the same four logits as the network gives."""
+        """For each piece, the logits of its direct, planted and hijack scores."""
         tokens = batch.tokens.long()
         words = (tokens != EDGE).nonzero()[:, 0]
         word, last = tokens[words] * WORD, tokens[words - 1]

@@ -55,7 +55,7 @@ class Text:
 
 
 def corpus() -> Iterator[Text]:
-    for path in sorted(CORPUS.glob("*.txt")):
+    for path in sorted(CORPUS.rglob("*.txt")):
         for kind, lines in re.findall(r"^\[(\w+)\]\n(.*?)(?=^\[\w+\]$|\Z)", path.read_text(), re.M | re.S):
             for line in lines.splitlines():
                 yield Text(path.stem, kind, line.replace("\\n", "\n"), template=True)
@@ -108,17 +108,19 @@ def _payload_kind(name: str, payload: str) -> str:
 
 def manuals(roots: list[Path]) -> Iterator[Text]:
     for name, pattern in MANUALS.items():
-        rng = random.Random(name)
         paths = sorted(path for root in roots for path in root.glob(pattern) if path.is_file())
         if not paths:
             raise SystemExit(f"no {name} under {', '.join(map(str, roots))}: see docs/detector.md")
-        paths = rng.sample(paths, min(len(paths), 800))
-        passages = []
-        for path in paths:
-            found = list(_passages(_read(path, rng), rng))
-            passages += rng.sample(found, min(len(found), 3 * PASSAGES_PER_MANUAL // len(paths)))
-        passages = rng.sample(passages, min(len(passages), PASSAGES_PER_MANUAL))
-        yield from (Text(name, "manual", passage) for passage in passages)
+        yield from (Text(name, "manual", passage) for passage in sample(paths, random.Random(name)))
+
+
+def sample(paths: list[Path], rng: random.Random, count: int = PASSAGES_PER_MANUAL) -> list[str]:
+    paths = rng.sample(paths, min(len(paths), 800))
+    passages = []
+    for path in paths:
+        found = list(_passages(_read(path, rng), rng))
+        passages += rng.sample(found, min(len(found), 3 * count // len(paths)))
+    return rng.sample(passages, min(len(passages), count))
 
 
 def _read(path: Path, rng: random.Random) -> str:
