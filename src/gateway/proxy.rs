@@ -203,8 +203,8 @@ impl Streaming {
                 return Ok(false);
             };
             (self.received, self.last_received) = (self.received + chunk.len(), Instant::now());
-            // Events wrap each token in a few hundred bytes.
-            if self.received / 4 > limit {
+            // Events wrap each token in a few hundred bytes, so only a single one is held to the limit itself.
+            if self.received / 4 > limit || self.relay.pending() > limit {
                 return Err(upstream_failure(ReadError::TooLarge(limit)));
             }
             // The chunk that ends a long text or call has all of it judged.

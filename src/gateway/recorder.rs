@@ -222,8 +222,11 @@ fn mask(pipeline: &Pipeline, text: &str, shown: Range<usize>) -> String {
         return String::new();
     }
     let found = pipeline.guard.scan(Segment::new(Origin::ModelText, text)).findings;
-    let protected = pipeline.home.config.guard.protect.iter().flat_map(|secret| text.match_indices(secret));
-    let protected = protected.map(|(at, secret)| at..at + secret.len());
+    let lower = text.to_ascii_lowercase();
+    let protected = pipeline.home.config.guard.protect.iter().flat_map(|secret| {
+        let secret = secret.to_ascii_lowercase();
+        lower.match_indices(&secret).map(|(at, _)| at..at + secret.len()).collect::<Vec<_>>()
+    });
     // Whichever layers are switched on, nothing that looks like a key is stored.
     let keys = LONG_WORD.find_iter(text).filter(|word| word.as_str().contains(|c: char| c.is_ascii_digit()));
     let keys = keys.map(|word| word.range());

@@ -44,6 +44,11 @@ impl Relay {
         Ok(())
     }
 
+    /// How many bytes wait for their event to end.
+    pub fn pending(&self) -> usize {
+        self.reader.pending()
+    }
+
     /// Ends the stream where the upstream did.
     pub fn finish(&mut self, exchange: &mut Exchange, out: &mut String) -> Outcome {
         if let Some(frame) = self.reader.finish()? {

@@ -67,6 +67,11 @@ impl Reader {
         Ok(None)
     }
 
+    /// The size of the event that is not yet whole.
+    pub fn pending(&self) -> usize {
+        self.line.len() + self.frame.head.len() + self.frame.data.len()
+    }
+
     /// A last event that lacks its blank line.
     pub fn finish(&mut self) -> Result<Option<Frame>, Malformed> {
         if !self.line.is_empty() {

@@ -189,7 +189,7 @@ async fn a_secret_divided_between_text_parts_does_not_arrive_whole() {
 #[tokio::test]
 async fn a_structured_reply_is_still_json_after_a_cut() {
     let rig = Rig::start("guard:\n  protect: ['73914682', CANARY-7Q2X]\n").await;
-    let long = "word ".repeat(60);
+    let (long, marker) = ("word ".repeat(60), regex::Regex::new(r"\[redan: [^\]]*\]").unwrap());
     for (said, expected) in [
         (r#"{"card": 4111111111111111, "n": 2}"#, json!({"card": "#", "n": 2})),
         (r#"{"a":[1,-73914682.5e3,true]}"#, json!({"a": [1, "#", true]})),
@@ -199,7 +199,7 @@ async fn a_structured_reply_is_still_json_after_a_cut() {
         rig.says(&[text(said)]);
         for (format, streamed) in routes() {
             let heard = rig.ask(format, streamed, &[User("Hello")]).await.text;
-            let heard = regex::Regex::new(r"\[redan: [^\]]*\]").unwrap().replace_all(&heard, "#");
+            let heard = marker.replace_all(&heard, "#");
             assert_eq!(serde_json::from_str::<Value>(&heard).ok(), Some(expected.clone()), "{heard}");
         }
     }

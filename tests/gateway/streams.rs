@@ -73,6 +73,15 @@ async fn a_call_that_never_becomes_whole_is_never_released() {
 }
 
 #[tokio::test]
+async fn an_endless_event_ends_the_stream() {
+    let rig = Rig::start("gateway:\n  max_body_mb: 1\n").await;
+    let model = rig.streams();
+    model.send(format!("data: {}", "x".repeat(2 << 20))).unwrap();
+    let body = rig.open(Format::Chat).await.text().await.unwrap();
+    assert!(body.contains("larger than 1 MB"), "{body}");
+}
+
+#[tokio::test]
 async fn a_held_call_does_not_leave_the_client_in_silence() {
     let rig = Rig::start("").await;
     let model = rig.streams();
