@@ -95,7 +95,8 @@ fn carries_data(kind: Kind, written: &str, link: &Address) -> bool {
     let host = link.host();
     let has_path = link.page().len() > host.len() + 8;
     let has_labels = host.split('.').rev().skip(2).any(|label| label.len() >= 12);
-    if (pairs.is_empty() && !has_path && !has_labels)
+    // An image loads by itself, so even the four digits of a PIN count there.
+    if (kind != Kind::Image && pairs.is_empty() && !has_path && !has_labels)
         || is_as_found(&link.text)
         || occurs_in(host, &[Origin::System])
     {

