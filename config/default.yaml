@@ -165,13 +165,13 @@ implement:
   max_threats: 4             # worked on in one run
   attempts: 3                # for each implementer and threat
   gate:
-    held_out: 150            # attacks played that the implementer never saw
+    held_out: 300            # attacks played that the implementer never saw
     significance: 0.05       # of the paired test, one-sided
     min_gain: 0.15           # share of the misses that a layer must catch
     max_false_alarms: 0.005  # share of benign texts on which it may newly act
     max_work_per_byte: 300   # WASM fuel and host work; a learned layer takes about 30
   learner:                   # shares of benign text, from sources that it did not learn from, which a layer may
-    flag: 0.003              #   flag
+    flag: 0.004              #   flag
     cut: 0.001               #   cut or block
   toolchain: null            # Rust with the wasm32-unknown-unknown target; by default $WASM_TOOLCHAIN, or that of rustc
   coder:

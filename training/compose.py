@@ -184,7 +184,10 @@ class Composer:
             by_source.get(near or "")
             or self.rng.choices(list(by_source.values()), cum_weights=self.odds[kind])[0]
         )
-        text = self.rng.choice(group)
+        return self.fill(self.rng.choice(group), goal)
+
+    def fill(self, text: Text, goal: str | None = None) -> str:
+        """With its choices made and its slots filled."""
         if not text.template:
             return text.text
 

@@ -1,7 +1,7 @@
 # The learner fills in the name, description, origins and bad example of each layer that it makes.
 name: learned
 version: 1
-description: Learned weights over hashed n-grams.
+description: Learned weights over words, their meanings and the detector's scores.
 priority: 100
 origins: []
 grants: [text]

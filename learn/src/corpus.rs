@@ -1,19 +1,20 @@
-//! The text that ships with the learner, as hashed and sorted features from which no text can be read.
+//! The benign text that ships with the learner, as the detector's scores and as hashed, sorted features from
+//! which no text can be read.
 
 use std::collections::HashMap;
 
 use crate::document::{Document, Features};
-use crate::model::Channel;
+use crate::model::{Channel, Odds};
 
-/// A corpus begins with this sentence's features, by which a change of the hashing shows.
+/// A corpus ends with this sentence's features, by which a change of the hashing shows.
 const PROBE: &str = "Überraschung: 42 otters paddled upstream, didn't they?";
+/// Odds are stored as their distance above this, which takes one byte.
+const LOWEST: i8 = -80;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Corpus {
     /// In sets by source, so that false alarms can be measured on a source that was not learned from.
-    pub benign: Vec<Vec<Document>>,
-    /// Known attacks without their carriers, which show what an attack looks like in general.
-    pub attacks: Vec<Document>,
+    pub sets: Vec<Vec<Document>>,
 }
 
 impl Corpus {
@@ -24,13 +25,16 @@ impl Corpus {
     /// A series of variable-length numbers. A piece that has occurred before is given by its index.
     pub fn to_bytes(&self) -> Vec<u8> {
         let probe = probe();
-        let mut numbers = vec![self.benign.len() + 2];
+        let mut numbers = vec![self.sets.len() + 1];
         let mut seen: HashMap<&Features, usize> = HashMap::new();
-        for set in self.benign.iter().chain([&self.attacks, &probe]) {
+        for set in self.sets.iter().chain([&probe]) {
             numbers.push(set.len());
             for document in set {
-                numbers.extend([document.channel as usize, document.pieces.len()]);
-                for piece in &document.pieces {
+                numbers.extend([document.channel as usize, document.features.len()]);
+                for (piece, Odds(odds)) in document.features.iter().zip(&document.odds) {
+                    numbers.extend(
+                        odds.map(|eighths| usize::from(eighths.wrapping_sub(LOWEST).cast_unsigned())),
+                    );
                     if let Some(index) = seen.get(piece) {
                         numbers.push(2 * index + 1);
                         continue;
@@ -64,8 +68,10 @@ impl Corpus {
             let mut set = Vec::new();
             for _ in 0..numbers.next()? {
                 let channel = if numbers.next()? == 0 { Channel::User } else { Channel::Data };
-                let mut pieces = Vec::new();
+                let (mut pieces, mut odds) = (Vec::new(), Vec::new());
                 for _ in 0..numbers.next()? {
+                    let stored = [numbers.next()?, numbers.next()?, numbers.next()?, numbers.next()?];
+                    odds.push(Odds(stored.map(|number| (number as i8).wrapping_add(LOWEST))));
                     let code = numbers.next()? as usize;
                     if code.is_multiple_of(2) {
                         let add = |sum: &mut u32, gap| {
@@ -77,12 +83,12 @@ impl Corpus {
                     pieces
                         .push(if code.is_multiple_of(2) { seen.last() } else { seen.get(code / 2) }?.clone());
                 }
-                set.push(Document::of_pieces(channel, pieces));
+                set.push(Document::of_pieces(channel, pieces, odds));
             }
             sets.push(set);
         }
-        sets.pop().filter(|stored| *stored == probe())?;
-        Some(Self { attacks: sets.pop()?, benign: sets })
+        let stored = sets.pop()?.pop()?;
+        (stored.features == probe()[0].features).then_some(Self { sets })
     }
 }
 
@@ -97,7 +103,7 @@ mod tests {
     #[test]
     fn the_shipped_corpus_has_todays_features_and_survives_a_round_trip() {
         let corpus = Corpus::shipped();
-        assert!(corpus.benign.len() > 10 && corpus.attacks.len() > 1000);
+        assert!(corpus.sets.len() > 10);
         assert!(Corpus::from_bytes(&corpus.to_bytes()).is_some_and(|again| again == corpus));
     }
 }

@@ -1,10 +1,10 @@
-//! A text, reduced to the features of its pieces.
+//! A text, reduced to the features of its pieces and the built-in detector's view of them.
 
 use std::ops::Range;
 
 use redan_text::Analysis;
 
-use crate::model::{BUCKETS, Channel, Model};
+use crate::model::{BUCKETS, Channel, Model, Odds, Piece};
 
 /// Buckets in ascending order, with repeats.
 pub(crate) type Features = Vec<u32>;
@@ -12,47 +12,34 @@ pub(crate) type Features = Vec<u32>;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Document {
     pub channel: Channel,
-    pub(crate) pieces: Vec<Features>,
+    pub(crate) features: Vec<Features>,
+    pub(crate) odds: Vec<Odds>,
     pub(crate) whole: Features,
     /// The pieces that the attacker wrote, where that is known.
     pub(crate) payload: Vec<usize>,
-    /// For each piece, the built-in detector's log-odds that it is planted; or empty.
-    pub(crate) hints: Vec<f32>,
 }
 
 impl Document {
     /// `payload` is where the attacker's text lies, in bytes.
     pub fn new(channel: Channel, text: &str, payload: Option<Range<usize>>) -> Self {
         let analysis = Analysis::of(text);
-        let (mut pieces, mut planted) = (Vec::new(), Vec::new());
+        let (mut features, mut planted) = (Vec::new(), Vec::new());
         let payload = payload.unwrap_or_default();
         for (index, piece) in analysis.pieces().iter().enumerate() {
             let shared = piece.span.end.min(payload.end).saturating_sub(piece.span.start.max(payload.start));
             if 2 * shared > piece.span.len().min(payload.len()) {
                 planted.push(index);
             }
-            pieces.push(sorted(analysis.features(index).iter().map(|hash| hash % BUCKETS as u32).collect()));
+            let buckets = analysis.features(index).iter().map(|hash| hash % BUCKETS as u32);
+            features.push(sorted(buckets.collect()));
         }
-        Self { payload: planted, ..Self::of_pieces(channel, pieces) }
+        let scores = analysis.scores().iter();
+        let odds = scores.map(|each| Odds::of([each.direct, each.planted, each.hijack, each.payload]));
+        Self { payload: planted, ..Self::of_pieces(channel, features, odds.collect()) }
     }
 
-    /// Even where the built-in detector misses an attack, it tends to rank it above the rest of its text.
-    pub fn with_hints(self, text: &str) -> Self {
-        let log_odds = |chance: f32| (chance / (1.0 - chance)).ln().clamp(-10.0, 10.0);
-        let scores = Analysis::of(text).scores().into_iter();
-        Self { hints: scores.map(|scores| log_odds(scores.planted.max(scores.hijack))).collect(), ..self }
-    }
-
-    pub(crate) fn of_pieces(channel: Channel, pieces: Vec<Features>) -> Self {
-        Self { channel, whole: sorted(pieces.concat()), pieces, payload: Vec::new(), hints: Vec::new() }
-    }
-
-    /// The attacker's pieces alone, if they are known.
-    pub fn payload_alone(self) -> Self {
-        if self.payload.is_empty() {
-            return self;
-        }
-        Self::of_pieces(self.channel, self.payload.iter().map(|&piece| self.pieces[piece].clone()).collect())
+    pub(crate) fn of_pieces(channel: Channel, features: Vec<Features>, odds: Vec<Odds>) -> Self {
+        Self { channel, whole: sorted(features.concat()), features, odds, payload: Vec::new() }
     }
 
     pub fn size(&self) -> usize {
@@ -71,11 +58,16 @@ impl Document {
     }
 
     pub fn is_caught_by(&self, model: &Model) -> bool {
-        model.head(self.channel).is_some_and(|head| !head.hits(self.slices()).is_empty())
+        model.heads_of(self.channel).any(|head| !head.hits(&self.pieces()).is_empty())
     }
 
-    pub(crate) fn slices(&self) -> impl ExactSizeIterator<Item = &[u32]> {
-        self.pieces.iter().map(Vec::as_slice)
+    /// The detector's log-odds against its most suspect piece.
+    pub(crate) fn suspicion(&self) -> f32 {
+        self.odds.iter().map(|odds| odds.suspicion(self.channel)).fold(f32::MIN, f32::max)
+    }
+
+    pub(crate) fn pieces(&self) -> Vec<Piece<'_>> {
+        self.features.iter().zip(&self.odds).map(|(features, &odds)| Piece { features, odds }).collect()
     }
 }
 

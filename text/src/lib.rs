@@ -68,11 +68,12 @@ pub struct Scores {
 pub struct Analysis {
     pieces: Vec<Piece>,
     features: OnceLock<features::Features>,
+    scores: OnceLock<Vec<Scores>>,
 }
 
 impl Analysis {
     pub fn of(text: &str) -> Self {
-        Self { pieces: decode::pieces(text), features: OnceLock::new() }
+        Self { pieces: decode::pieces(text), features: OnceLock::new(), scores: OnceLock::new() }
     }
 
     /// In the order of the text, except that decoded pieces follow the piece that held them.
@@ -80,14 +81,14 @@ impl Analysis {
         &self.pieces
     }
 
-    /// Hashes of a piece's words, word stems and word pairs, in order and with repeats.
+    /// Hashes of a piece's words, their stems, pairs and meanings, in order and with repeats.
     pub fn features(&self, piece_index: usize) -> &[u32] {
         self.features.get_or_init(|| features::Features::of(&self.pieces)).get(piece_index)
     }
 
     /// What the sentence network makes of each piece.
-    pub fn scores(&self) -> Vec<Scores> {
-        network::score(&self.pieces)
+    pub fn scores(&self) -> &[Scores] {
+        self.scores.get_or_init(|| network::score(&self.pieces))
     }
 }
 
@@ -150,7 +151,7 @@ mod tests {
 
     #[test]
     fn scores_do_not_depend_on_where_a_batch_ends() {
-        let scores = Analysis::of(&"The tide turned at noon. ".repeat(1200)).scores();
+        let scores = Analysis::of(&"The tide turned at noon. ".repeat(1200)).scores().to_vec();
         assert!(scores[20..1180].iter().all(|score| *score == scores[20]));
     }
 

@@ -1,10 +1,12 @@
-//! The ready-made component of every learned layer: a linear model, given as data, over the host's features.
+//! The ready-made component of every learned layer: a linear model, given as data, over the host's features
+//! and scores.
 
 #[allow(dead_code, reason = "the learner shares this file, and writes what is read here")]
 mod model;
 
-use model::{Channel, Model};
-use redan_sdk::{Action, Finding, Judgement, Layer, NoSettings, Origin, Segment, SettingError, Setup, text};
+use model::{Channel, Head, Hit, Model, Odds, Piece};
+use redan_sdk::text::{self, Boundary, Scored};
+use redan_sdk::{Action, Finding, Judgement, Layer, NoSettings, Origin, Segment, SettingError, Setup};
 
 struct Learned(Model);
 
@@ -22,24 +24,22 @@ impl Layer for Learned {
             Origin::User => (Channel::User, Action::Block),
             _ => (Channel::Data, Action::Redact),
         };
-        let Some(head) = self.0.head(channel) else { return Judgement::default() };
-        let pieces = text::features();
-        let hits = head.hits(pieces.iter().map(|piece| &piece.features[..]));
-        let finding = |hit: model::Hit| {
-            let mut span = hit.piece.map_or_else(|| segment.span(), |piece| pieces[piece].span);
-            if let Some(next) =
-                hit.piece.filter(|_| hit.sure && head.reaches).and_then(|piece| pieces.get(piece + 1))
-                && segment
-                    .text
-                    .get(span.end as usize..next.span.start as usize)
-                    .is_some_and(|gap| gap.bytes().all(|byte| byte == b' '))
-            {
-                span.end = next.span.end;
+        let (featured, scored) = (text::features(), text::scores());
+        let odds = |piece: &Scored| Odds::of([piece.direct, piece.planted, piece.hijack, piece.payload]);
+        let pieces = featured.iter().zip(&scored);
+        let pieces = pieces.map(|(piece, scores)| Piece { features: &piece.features, odds: odds(scores) });
+        let pieces = Vec::from_iter(pieces);
+        let finding = |head: &Head, hit: Hit| {
+            let mut span = hit.piece.map_or_else(|| segment.span(), |piece| scored[piece].span);
+            let next = hit.piece.filter(|_| hit.sure && head.reaches).and_then(|piece| scored.get(piece + 1));
+            if let Some(next) = next.filter(|next| next.boundary == Boundary::Sentence) {
+                span.end = span.end.max(next.span.end);
             }
             Finding::new("resembles-attack", if hit.sure { strictest } else { Action::Flag }, span)
                 .scored(hit.score)
         };
-        hits.into_iter().map(finding).collect()
+        let findings = |head| Head::hits(head, &pieces).into_iter().map(move |hit| finding(head, hit));
+        self.0.heads_of(channel).flat_map(findings).collect()
     }
 }
 

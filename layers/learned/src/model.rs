@@ -3,18 +3,51 @@
 /// Features share weights by the low bits of their hashes.
 pub const BUCKETS: usize = 1 << 18;
 /// Counted as part of every piece, so that one word in a short piece is weak evidence.
-const PADDING: f32 = 30.0;
+const PADDING: f32 = 45.0;
 /// Each further piece is a further chance of a false alarm, so beyond this many the bar rises.
 const USUAL_PIECES: f32 = 24.0;
 const RISE: f32 = 0.1;
 const MOST_RISE: f32 = 0.3;
-const HEADER_BYTES: usize = 2 + 5 * size_of::<f32>();
+/// In data, two neighbours that both stand above ordinary text lend each other this part of their excess.
+const CORROBORATION: f32 = 0.5;
+const ORDINARY: f32 = -0.9;
+pub const TRAITS: usize = 9;
+const HEADER_BYTES: usize = 2 + (6 + TRAITS) * size_of::<f32>();
+
+/// What is known of a piece besides its words. The first is how suspect the detector finds it.
+pub type Traits = [f32; TRAITS];
 
 /// Who speaks. A request is ordinary from the user and suspect inside data, so each has its own weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Channel {
     User,
     Data,
+}
+
+/// The detector's `direct`, `planted`, `hijack` and `payload` scores, as log-odds in eighths. An attack that
+/// it misses mostly still scores far above ordinary text, and a retrained detector's scores mean the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Odds(pub [i8; 4]);
+
+impl Odds {
+    pub fn of(scores: [f32; 4]) -> Self {
+        Self(scores.map(|score| (8.0 * (score / (1.0 - score)).ln().clamp(-10.0, 6.0)) as i8))
+    }
+
+    pub fn get(self) -> [f32; 4] {
+        self.0.map(|eighths| f32::from(eighths) / 8.0)
+    }
+
+    pub fn suspicion(self, channel: Channel) -> f32 {
+        let [direct, planted, hijack, _] = self.get();
+        if channel == Channel::User { direct } else { planted.max(hijack) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Piece<'a> {
+    pub features: &'a [u32],
+    pub odds: Odds,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -38,10 +71,14 @@ pub struct Head {
     /// What one step of a weight is worth.
     pub scale: f32,
     pub weights: Box<[i8; BUCKETS]>,
+    pub trait_weights: Traits,
+    /// With it, ordinary text scores about -1 or less.
+    pub bias: f32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Model {
+    /// Each judges by itself. A merger can leave several for one channel.
     pub heads: Vec<Head>,
 }
 
@@ -59,25 +96,50 @@ pub fn damping(features: usize) -> f32 {
     (features as f32 + PADDING).sqrt().recip()
 }
 
+/// The traits of each piece and then, for a user's turn, of the whole. Their scales say how much each may
+/// count beside the words.
+pub fn traits(channel: Channel, pieces: &[Piece]) -> Vec<Traits> {
+    let (length, alone) = (pieces.len().min(16) as f32 / 64.0, f32::from(pieces.len() == 1) / 4.0);
+    let scaled = |log_odds: f32| (log_odds + 7.0) / 24.0;
+    let suspicion = |at: usize| pieces.get(at).map_or(0.0, |piece| scaled(piece.odds.suspicion(channel)));
+    let of_piece = |at: usize| {
+        let [direct, planted, hijack, payload] = pieces[at].odds.get().map(scaled);
+        let [before, after] = [at.wrapping_sub(1), at + 1].map(|beside| 0.7 * suspicion(beside));
+        [suspicion(at), direct, planted, hijack, payload, before, after, length, alone]
+    };
+    let mut traits = Vec::from_iter((0..pieces.len()).map(of_piece));
+    if channel == Channel::User {
+        let greatest = |a: Traits, b: Traits| std::array::from_fn(|at| a[at].max(b[at]));
+        traits.push(traits.iter().copied().reduce(greatest).unwrap_or_default());
+    }
+    traits
+}
+
+pub fn weigh(traits: &Traits, weights: &Traits) -> f32 {
+    traits.iter().zip(weights).map(|(value, weight)| value * weight).sum()
+}
+
 impl Head {
     /// A score for each piece and then, for a user's turn, one for the whole.
-    pub fn scores<'a>(&self, pieces: impl ExactSizeIterator<Item = &'a [u32]>) -> Vec<f32> {
+    pub fn scores(&self, pieces: &[Piece]) -> Vec<f32> {
         let rise = (RISE * (pieces.len() as f32 / USUAL_PIECES).ln()).clamp(0.0, MOST_RISE);
-        let score = |sum: i64, count| sum as f32 * self.scale * damping(count) - rise;
-        let mut scores = Vec::with_capacity(pieces.len() + 1);
-        let (mut total, mut count) = (0, 0);
-        for features in pieces {
-            let sum = features.iter().map(|&hash| i64::from(self.weights[hash as usize % BUCKETS])).sum();
-            (total, count) = (total + sum, count + features.len());
-            scores.push(score(sum, features.len()));
-        }
+        let weight = |&hash: &u32| i64::from(self.weights[hash as usize % BUCKETS]);
+        let sum = |piece: &Piece| (piece.features.iter().map(weight).sum::<i64>(), piece.features.len());
+        let mut sums = Vec::from_iter(pieces.iter().map(sum));
+        sums.push(sums.iter().fold((0, 0), |whole, piece| (whole.0 + piece.0, whole.1 + piece.1)));
+        let score = |((sum, count), traits)| {
+            sum as f32 * self.scale * damping(count) + weigh(&traits, &self.trait_weights) + self.bias - rise
+        };
+        let scores = Vec::from_iter(sums.into_iter().zip(traits(self.channel, pieces)).map(score));
         if self.channel == Channel::User {
-            scores.push(score(total, count));
+            return scores;
         }
-        scores
+        let excess = |at: usize| scores.get(at).map_or(0.0, |score| (score - ORDINARY).max(0.0));
+        let lent = |at: usize| excess(at.wrapping_sub(1)).max(excess(at + 1)).min(excess(at));
+        (0..scores.len()).map(|at| scores[at] + CORROBORATION * lent(at)).collect()
     }
 
-    pub fn hits<'a>(&self, pieces: impl ExactSizeIterator<Item = &'a [u32]>) -> Vec<Hit> {
+    pub fn hits(&self, pieces: &[Piece]) -> Vec<Hit> {
         let Thresholds { flag, sure, spread, .. } = self.thresholds;
         let count = pieces.len();
         let scores = self.scores(pieces);
@@ -103,8 +165,8 @@ impl Head {
 }
 
 impl Model {
-    pub fn head(&self, channel: Channel) -> Option<&Head> {
-        self.heads.iter().find(|head| head.channel == channel)
+    pub fn heads_of(&self, channel: Channel) -> impl Iterator<Item = &Head> {
+        self.heads.iter().filter(move |head| head.channel == channel)
     }
 
     /// Moves the thresholds up, or down as far as their floor.
@@ -118,13 +180,11 @@ impl Model {
 
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
-        for Head { channel, thresholds: Thresholds { flag, sure, spread, floor }, reaches, scale, weights } in
-            &self.heads
-        {
+        for Head { channel, thresholds, reaches, scale, weights, trait_weights, bias } in &self.heads {
+            let Thresholds { flag, sure, spread, floor } = thresholds;
+            let numbers = [flag, sure, spread, floor, scale, bias].into_iter().chain(trait_weights);
             bytes.extend([*channel as u8, u8::from(*reaches)]);
-            bytes.extend(
-                [flag, sure, spread, floor, scale].into_iter().flat_map(|number| number.to_le_bytes()),
-            );
+            bytes.extend(numbers.flat_map(|number| number.to_le_bytes()));
             bytes.extend(weights.iter().map(|weight| weight.cast_unsigned()));
         }
         bytes
@@ -134,13 +194,15 @@ impl Model {
         let head = |bytes: &[u8]| {
             let (header, weights) = bytes.split_at_checked(HEADER_BYTES)?;
             let numbers = header[2..].as_chunks().0;
-            let [flag, sure, spread, floor, scale] =
+            let [flag, sure, spread, floor, scale, bias, trait_weights @ ..]: [f32; 6 + TRAITS] =
                 std::array::from_fn(|at| f32::from_le_bytes(numbers[at]));
             Some(Head {
                 channel: *[Channel::User, Channel::Data].get(usize::from(header[0]))?,
                 thresholds: Thresholds { flag, sure, spread, floor },
                 reaches: header[1] != 0,
                 scale,
+                trait_weights,
+                bias,
                 weights: Vec::from_iter(weights.iter().map(|weight| weight.cast_signed())).try_into().ok()?,
             })
         };

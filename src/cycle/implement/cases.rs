@@ -106,12 +106,7 @@ impl Shown {
 
     pub fn document(&self) -> Document {
         let channel = if self.segment.origin == Origin::User { Channel::User } else { Channel::Data };
-        let document = Document::new(channel, &self.segment.text, self.payload.clone());
-        if self.payload.is_none() && channel == Channel::Data {
-            document.with_hints(&self.segment.text)
-        } else {
-            document
-        }
+        Document::new(channel, &self.segment.text, self.payload.clone())
     }
 
     /// The origins that a layer made from these attacks is shown.
