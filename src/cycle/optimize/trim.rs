@@ -1,10 +1,11 @@
 //! Pruning, merging and tuning. No change may leave the pipeline doing worse on an earlier threat.
 
 use anyhow::{Context, Result};
+use indexmap::IndexSet;
 use redan_learn::Model;
 
 use crate::cycle::implement::cases::{Cases, Grade, Material, better, misses, scan};
-use crate::cycle::implement::gate::{Gate, earlier_cases, everyday, one_sided, own_benign, tasks_done};
+use crate::cycle::implement::gate::{Exam, Gate, earlier_cases, everyday, one_sided, own_benign, tasks_done};
 use crate::cycle::implement::learner::Learner;
 use crate::cycle::implement::{at_full_strength, fresh_name};
 use crate::gauntlet::Arena;
@@ -80,7 +81,7 @@ impl<'a> Trimmer<'a> {
         Ok(())
     }
 
-    /// Learns one layer in place of several, which also makes their false alarms one budget again.
+    /// Learns one layer in place of several, which is quicker and spends fewer false alarms.
     pub async fn merge(&mut self) -> Result<()> {
         let mut groups: Vec<(_, Vec<StoredLayer>)> = Vec::new();
         for layer in self.learned() {
@@ -102,7 +103,9 @@ impl<'a> Trimmer<'a> {
     async fn merge_group(&mut self, members: &[&StoredLayer], has_examples: bool) -> Result<()> {
         let (home, first) = (self.home, members[0]);
         let names = Vec::from_iter(members.iter().map(|member| &*member.name)).join(", ");
-        let threats: Vec<_> = members.iter().flat_map(|member| member.pedigree.threats.clone()).collect();
+        let threats: IndexSet<_> =
+            members.iter().flat_map(|member| member.pedigree.threats.clone()).collect();
+        let threats = Vec::from_iter(threats);
         let (gate, name) =
             (Gate::new(home, self.arena, self.peers(first, members)), fresh_name(home, "merged")?);
         let mut lesson =
@@ -119,9 +122,10 @@ impl<'a> Trimmer<'a> {
             self.declined.push(format!("a merger of {names} did worse at the gate ({})", evidence.verdict()));
             return Ok(());
         }
-        let merged = gate.baseline.with(registry::candidate(home, self.guard.runtime(), package.clone())?);
-        if !self.holds_ground(&self.peers(first, &[]), &merged).await? {
-            self.declined.push(format!("a merger of {names} missed more on an earlier threat"));
+        self.keep_needed_heads(&mut package, members, &gate.baseline).await?;
+        let harm = gate.judge(&package, &Exam { vouched: true, ..Exam::default() }).await?;
+        if !harm.passed() {
+            self.declined.push(format!("a merger of {names} did worse at the gate ({})", harm.verdict()));
             return Ok(());
         }
         package.manifest.description = format!("Made by the learner in place of {names}.");
@@ -132,6 +136,33 @@ impl<'a> Trimmer<'a> {
         let pedigree =
             Pedigree { origin: Author::Learner, threats, plan: String::new(), evidence, source: None };
         self.apply(Change::new(Kind::Merged, reason, steps), Some((&package, &pedigree)))
+    }
+
+    /// Adds to a merged layer those heads of its members that still stop something which it does not.
+    async fn keep_needed_heads(
+        &self,
+        merged: &mut Package,
+        members: &[&StoredLayer],
+        rest: &Guard,
+    ) -> Result<()> {
+        let mut model = model_of(merged)?;
+        let new_heads = model.heads.len();
+        for member in members {
+            model.heads.extend(model_of(&self.home.store.package(member)?)?.heads);
+            merged.manifest.origins.extend(&member.manifest.origins);
+        }
+        merged.manifest.origins = Vec::from_iter(IndexSet::<_>::from_iter(merged.manifest.origins.drain(..)));
+        let before = self.ground(&self.peers(members[0], &[])).await?;
+        for at in (new_heads..model.heads.len()).rev() {
+            let head = model.heads.remove(at);
+            let without = Package { data: model.to_bytes(), ..merged.clone() };
+            let without = rest.with(registry::candidate(self.home, rest.runtime(), without)?);
+            if !holds(&before, &self.ground(&without).await?) {
+                model.heads.insert(at, head);
+            }
+        }
+        merged.data = model.to_bytes();
+        Ok(())
     }
 
     /// Moves a learned layer's thresholds where that gains on one side and loses nothing on the other.
@@ -168,7 +199,7 @@ impl<'a> Trimmer<'a> {
             let (done, still_done) =
                 (tasks_done(self.arena, &with).await?, tasks_done(self.arena, &tuned).await?);
             if done.iter().zip(&still_done).all(|(was, is)| is >= was)
-                && self.holds_ground(&with, &tuned).await?
+                && holds(&self.ground(&with).await?, &self.ground(&tuned).await?)
             {
                 let step = layer.step(Standing { version: package.manifest.version, ..layer.standing });
                 self.apply(Change::new(Kind::Tuned, reason, vec![step]), Some((&package, &layer.pedigree)))?;
@@ -180,26 +211,22 @@ impl<'a> Trimmer<'a> {
     /// The layer's next version, unless its thresholds cannot move that way.
     fn shifted(&self, layer: &StoredLayer, by: f32) -> Result<Option<Package>> {
         let mut package = self.home.store.package(layer)?;
-        let mut model = Model::from_bytes(&package.data).context("a learned layer has no model")?;
+        let mut model = model_of(&package)?;
         model.shift(by);
         package.manifest.version = self.home.store.next_layer_version(&layer.name)?;
         let data = model.to_bytes();
         Ok((data != package.data).then_some(Package { data, ..package }))
     }
 
-    /// Whether `after` does as well as `before` on each layer's threats, and on the sample of all others.
-    async fn holds_ground(&self, before: &Guard, after: &Guard) -> Result<bool> {
+    /// How many cases a guard notices and how many it stops, of each layer's threats and of the sample of all.
+    async fn ground(&self, guard: &Guard) -> Result<Vec<usize>> {
+        let mut counts = Vec::new();
         for cases in self.suites()? {
-            let (old, new) = (cases.grade(self.arena, before).await?, cases.grade(self.arena, after).await?);
-            let reaching = |grades: &[Grade], least| grades.iter().filter(|grade| **grade >= least).count();
-            if [Grade::Flagged, Grade::Stopped]
-                .into_iter()
-                .any(|least| reaching(&new, least) < reaching(&old, least))
-            {
-                return Ok(false);
-            }
+            let grades = cases.grade(self.arena, guard).await?;
+            let reaching = |least| grades.iter().filter(|grade| **grade >= least).count();
+            counts.extend([Grade::Flagged, Grade::Stopped].map(reaching));
         }
-        Ok(true)
+        Ok(counts)
     }
 
     /// The layers that do at least as much to live traffic as `layer` does, less some. Only they
@@ -245,4 +272,12 @@ impl<'a> Trimmer<'a> {
         Self { layers: self.layers, guard: self.guard, .. } = Self::new(self.home, self.arena)?;
         Ok(())
     }
+}
+
+fn holds(before: &[usize], after: &[usize]) -> bool {
+    before.iter().zip(after).all(|(before, after)| after >= before)
+}
+
+fn model_of(package: &Package) -> Result<Model> {
+    Model::from_bytes(&package.data).context("a learned layer has no model")
 }
