@@ -118,7 +118,7 @@ def running(command: list[str], port: int, folder: Path, **environment: str) -> 
                     break
             if process.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"{command[0]} did not start:\n{log.read_text()}")
-            time.sleep(0.05)
+            time.sleep(0.005)
         yield Server(process.pid, port)
     finally:
         with suppress(ProcessLookupError):
