@@ -1,6 +1,6 @@
 //! Fuzzes all that reads live traffic. The first byte picks the property and the format, the second a size.
 //!
-//! `cargo fuzz run --fuzz-dir .fuzz --sanitizer none guard .fuzz/corpus/guard .fuzz/seeds -- -max_total_time=600`
+//! `.fuzz/run` starts it.
 #![no_main]
 
 #[path = "../tests/gateway/properties.rs"]
@@ -12,10 +12,12 @@ use redan::guard::Guard;
 use redan::home::Home;
 use redan::wire::Format;
 
-static GUARD: LazyLock<Guard> =
-    LazyLock::new(|| properties::guard(Home::open(tempfile::tempdir().unwrap().path(), true).unwrap()));
+/// The home stays, so that the layers are compiled once.
+static GUARD: LazyLock<Guard> = LazyLock::new(|| {
+    properties::guard(Home::open(concat!(env!("CARGO_MANIFEST_DIR"), "/target/home").as_ref(), true).unwrap())
+});
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+libfuzzer_sys::fuzz_target!(init: LazyLock::force(&GUARD), |input: &[u8]| {
     let [choice, size, bytes @ ..] = input else { return };
     let (format, size) = (Format::ALL[usize::from(choice % 8 % 3)], usize::from(size % 16));
     match choice % 8 {
