@@ -1,12 +1,11 @@
 //! RSS, Atom and JSON Feed to items.
 
-use std::borrow::Cow;
 use std::sync::LazyLock;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
 use feed_rs::model::{Entry, FeedType};
-use regex::bytes::{Captures, Regex};
+use regex::bytes::Regex;
 use url::Url;
 
 use super::html;
@@ -29,18 +28,20 @@ pub fn items(bytes: &[u8], url: &Url) -> Result<Vec<Item>> {
 }
 
 /// Blogs leave a bare `&` in titles and links. XML forbids that, and feed readers put up with it.
-fn with_ampersands_escaped(feed: &[u8]) -> Cow<'_, [u8]> {
+fn with_ampersands_escaped(feed: &[u8]) -> Vec<u8> {
     static AMPERSANDS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?s-u)<!\[CDATA\[.*?(?:\]\]>|\z)|&(?:#?\w+;)?").expect("a valid pattern")
     });
-    match feed.trim_ascii_start() {
-        // Neither JSON nor UTF-16.
-        [b'<', 1..=255, ..] => AMPERSANDS.replace_all(feed, |found: &Captures| match &found[0] {
-            b"&" => b"&amp;".to_vec(),
-            sound => sound.to_vec(),
-        }),
-        _ => feed.into(),
+    let (mut escaped, mut done) = (Vec::with_capacity(feed.len()), 0);
+    // Neither JSON nor UTF-16.
+    if let [b'<', 1..=255, ..] = feed.trim_ascii_start() {
+        for bare in AMPERSANDS.find_iter(feed).filter(|found| found.as_bytes() == b"&") {
+            escaped.extend([&feed[done..bare.end()], b"amp;"].concat());
+            done = bare.end();
+        }
     }
+    escaped.extend(&feed[done..]);
+    escaped
 }
 
 fn item(entry: Entry, feed: &Url, is_rss: bool) -> Result<Item> {
