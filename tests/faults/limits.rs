@@ -121,7 +121,7 @@ fn the_gateway_outlasts_requests_and_replies_without_end() {
 #[test]
 fn an_mcp_message_without_end_ends_the_session() {
     let scratch = Scratch::new();
-    let mut command = scratch.command_after(CAP, &["mcp", "--", "cat"]);
+    let mut command = scratch.command_after(CAP, &["mcp", "--", "sleep", "600"]);
     let ran = Ran::from(command.stdin(std::fs::File::open("/dev/zero").unwrap()).output().unwrap());
     assert!(ran.code != 0 && ran.stderr.contains("max_body_mb"), "{ran:?}");
 }
