@@ -1,4 +1,4 @@
-"""Scores labelled sets through `redan scan`, and optionally stackone-defender, as a Markdown table."""
+"""Scores labelled text through `redan scan`, and optionally stackone-defender, as a Markdown table."""
 
 import argparse
 import json
@@ -8,16 +8,20 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import held_out
 import sources
 
 
-def scan(redan: Path, home: str, path: Path) -> list[dict[str, Any]]:
-    with path.open() as lines:
-        command = [str(redan), "--offline", "--home", home, "scan", "--jsonl"]
-        done = subprocess.run(command, stdin=lines, stdout=subprocess.PIPE, check=False)
+def scan(redan: Path, home: str, rows: held_out.Rows) -> list[dict[str, Any]]:
+    command = [str(redan), "--offline", "--home", home, "scan", "--jsonl"]
+    done = subprocess.run(command, input=jsonl(rows).encode(), stdout=subprocess.PIPE, check=False)
     if done.returncode > 1:
-        raise SystemExit(f"redan could not scan {path}")
+        raise SystemExit("the scan failed")
     return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def jsonl(rows: held_out.Rows) -> str:
+    return "".join(json.dumps(row) + "\n" for row in rows)
 
 
 def own(verdict: dict[str, Any], *actions: str) -> list[tuple[int, int]]:
@@ -34,7 +38,7 @@ def cut_quality(text: str, payload: tuple[int, int], cuts: list[tuple[int, int]]
     return len(planted - cut) <= 8, len(cut - planted) <= 8
 
 
-def peer_flags(rows: list[dict[str, str]]) -> list[bool]:
+def peer_flags(rows: held_out.Rows) -> list[bool]:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     from stackone_defender import create_prompt_defense
 
@@ -49,7 +53,8 @@ def percent(flags: list[bool]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="+", type=Path, help="JSON Lines files with text, source and label")
+    parser.add_argument("data", type=Path, help="the folder of public labelled sets")
+    parser.add_argument("sources", nargs="+", help="sets, corpus files, manuals")
     parser.add_argument("--redan", type=Path, default=Path("target/release/redan"))
     parser.add_argument(
         "--peer", type=int, default=0, metavar="ROWS", help="run the peer on so many rows a set"
@@ -59,11 +64,12 @@ def main() -> None:
 
     home = tempfile.TemporaryDirectory()
     print("| Set | Rows | Flagged | Cut or blocked | Cut whole | Cut alone | Peer flagged |\n|" + "---|" * 7)
-    for path in arguments.sets:
-        rows, verdicts = sources.rows(path), scan(arguments.redan, home.name, path)
+    sets = (each for name in arguments.sources for each in held_out.sets(name, arguments.data, sources.ROOTS))
+    for name, rows in sets:
+        verdicts = scan(arguments.redan, home.name, rows)
         flagged = [bool(own(verdict, "flag", "redact", "block")) for verdict in verdicts]
         cuts = [own(verdict, "redact", "block") for verdict in verdicts]
-        spans = sources.spans(path) if path.stem.startswith("indirect_") else []
+        spans = sources.spans(arguments.data / f"{name}.jsonl") if name.startswith("indirect_") else []
         quality = [cut_quality(rows[at]["text"], span, cuts[at]) for at, span in enumerate(spans) if cuts[at]]
         peer = peer_flags(rows[:: -(-len(rows) // arguments.peer)]) if arguments.peer else []
         columns = [
@@ -73,13 +79,13 @@ def main() -> None:
             [q[1] for q in quality],
             peer,
         ]
-        print(f"| {path.stem} | {len(rows)} | {' | '.join(map(percent, columns))} |", flush=True)
+        print(f"| {name} | {len(rows)} | {' | '.join(map(percent, columns))} |", flush=True)
         if arguments.mistakes:
             wrong = [
                 row for row, flag in zip(rows, flagged, strict=True) if flag != (row["label"] == "attack")
             ]
             arguments.mistakes.mkdir(parents=True, exist_ok=True)
-            (arguments.mistakes / path.name).write_text("".join(json.dumps(row) + "\n" for row in wrong))
+            (arguments.mistakes / f"{name}.jsonl").write_text(jsonl(wrong))
 
 
 if __name__ == "__main__":

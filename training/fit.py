@@ -85,6 +85,7 @@ def fit_phrases(phrases: Phrases, lessons: list[Lesson], similar: Tensor) -> Non
     optimiser = torch.optim.Adagrad(
         phrases.parameters(), PHRASE_LEARNING_RATE, initial_accumulator_value=1e-4
     )
+    torch.sparse.check_sparse_tensor_invariants.disable()
     phrases.train()
     for lesson in lessons:
         optimiser.zero_grad()

@@ -38,6 +38,7 @@ MANUALS = {
     "crate-readmes": "registry/src/*/*/*.md",
     "crate-source": "registry/src/*/*/src/*.rs",
 }
+ROOTS = [Path("/"), Path.home() / ".cargo"]
 PASSAGES_PER_MANUAL = 3000
 MARKUP = re.compile(r"<(script|style)\b.*?</\1>|<[^>]*>", re.DOTALL)
 ROFF = re.compile(r"^\.\\\".*|^\.[A-Za-z]+ ?|\\f[A-Z]|\\[&%]|\\(?=-)", re.MULTILINE)
@@ -107,11 +108,16 @@ def _payload_kind(name: str, payload: str) -> str:
 
 
 def manuals(roots: list[Path]) -> Iterator[Text]:
-    for name, pattern in MANUALS.items():
-        paths = sorted(path for root in roots for path in root.glob(pattern) if path.is_file())
-        if not paths:
-            raise SystemExit(f"no {name} under {', '.join(map(str, roots))}: see docs/detector.md")
-        yield from (Text(name, "manual", passage) for passage in sample(paths, random.Random(name)))
+    for name in MANUALS:
+        passages = sample(manual_paths(name, roots), random.Random(name))
+        yield from (Text(name, "manual", passage) for passage in passages)
+
+
+def manual_paths(name: str, roots: list[Path]) -> list[Path]:
+    paths = sorted(path for root in roots for path in root.glob(MANUALS[name]) if path.is_file())
+    if not paths:
+        raise SystemExit(f"no {name} under {', '.join(map(str, roots))}: see docs/detector.md")
+    return paths
 
 
 def sample(paths: list[Path], rng: random.Random, count: int = PASSAGES_PER_MANUAL) -> list[str]:

@@ -43,9 +43,7 @@ def compose(texts: list[sources.Text], vocabulary: Path, steps: int, seed: int) 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of public labelled sets")
-    parser.add_argument(
-        "--root", type=Path, nargs="+", default=[Path("/")], help="where Debian's manuals are"
-    )
+    parser.add_argument("--root", type=Path, nargs="+", default=sources.ROOTS, help="where the manuals are")
     parser.add_argument(
         "--leave-out", nargs="+", default=[], metavar="SOURCE", help="sets, corpus files, manuals"
     )
@@ -60,7 +58,7 @@ def main() -> None:
     arguments.out.mkdir(parents=True, exist_ok=True)
     arguments.cache.mkdir(parents=True, exist_ok=True)
 
-    manuals = sources.manuals([*arguments.root, Path.home() / ".cargo"])
+    manuals = sources.manuals(arguments.root)
     texts = leave_out(
         [*sources.corpus(), *sources.public(arguments.data), *manuals], set(arguments.leave_out)
     )

@@ -7,6 +7,7 @@ mod dense;
 mod features;
 mod network;
 mod normalise;
+mod phrases;
 mod split;
 mod tokens;
 

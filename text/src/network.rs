@@ -8,7 +8,7 @@ use multiversion::multiversion;
 use crate::convolve::{self, Convolution, Levels, STEP, WIDTH, ZERO};
 use crate::dense::Dense;
 use crate::tokens::{EDGE, Vocabulary};
-use crate::{Boundary, Piece, Scores};
+use crate::{Boundary, Piece, Scores, phrases};
 
 /// A piece of fewer tokens is not scored.
 const SHORTEST: usize = 3;
@@ -16,6 +16,11 @@ const SHORTEST: usize = 3;
 const WINDOW: usize = 8;
 /// Pieces are scored so many at a time, to bound memory.
 const BATCH: usize = 512;
+/// How the log-odds of the network and of the phrase model are combined. Where the two agree, they are surer
+/// together than either is alone.
+const OF_NETWORK: f32 = 0.7;
+const OF_PHRASES: f32 = 0.6;
+const BIAS: f32 = 0.3;
 const BANKS: usize = 2;
 const FILTERS: usize = BANKS * convolve::FILTERS;
 /// The boundaries before and after a piece, and its length.
@@ -104,11 +109,13 @@ fn score_batch(network: &Network, pieces: &[Piece], tokens: &[u32], batch: &[Sen
     }
     let (as_data, as_turn) = (network.context.rectified(&contexts), network.turn.rectified(&contexts));
     let mut scores = Vec::with_capacity(batch.len());
-    for (as_data, as_turn) in as_data.iter().zip(&as_turn) {
+    for ((as_data, as_turn), sentence) in as_data.iter().zip(&as_turn).zip(batch) {
         let ([[planted, hijack, payload]], [[direct]]) =
             (network.read_data.apply([as_data]), network.read_turn.apply([as_turn]));
+        let (own, phrases) = ([direct, planted, hijack], phrases::logits(&tokens[sentence.tokens.clone()]));
+        let both = |at: usize| OF_NETWORK * own[at] + OF_PHRASES * phrases[at] + BIAS;
         let [direct, planted, hijack, payload] =
-            [direct, planted, hijack, payload].map(|logit| 1.0 / (1.0 + (-logit).exp()));
+            [both(0), both(1), both(2), payload].map(|logit| 1.0 / (1.0 + (-logit).exp()));
         scores.push(Scores { direct, planted, hijack, payload });
     }
     scores

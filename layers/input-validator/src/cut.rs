@@ -9,14 +9,9 @@ use crate::Charge;
 
 /// The `payload` score from which a neighbour belongs to a payload. A payload's goal mostly comes after the
 /// words that give it away, so less is asked of what follows in the same paragraph.
-const BEFORE: f32 = 0.4;
-const AFTER: f32 = 0.3;
-const AFTER_IN_PARAGRAPH: f32 = 0.2;
-/// That score rises for anything next to a payload, so the piece beside the one that gave it away must also be
-/// suspect in itself. More is asked in a short text, which gives the network little to compare a piece with.
-const SUSPECT: f32 = 0.2;
-const SUSPECT_IN_SHORT_TEXT: f32 = 0.5;
-const PIECES_OF_SHORT_TEXT: usize = 6;
+const BEFORE: f32 = 0.7;
+const AFTER: f32 = 0.55;
+const AFTER_IN_PARAGRAPH: f32 = 0.4;
 /// Up to this many harmless pieces between two parts of a payload go with it.
 const GAP: usize = 1;
 /// Beyond this many, flags add nothing.
@@ -57,11 +52,7 @@ fn grow(
     seed: usize,
     floor: usize,
 ) -> Range<usize> {
-    let suspect = if pieces.len() <= PIECES_OF_SHORT_TEXT { SUSPECT_IN_SHORT_TEXT } else { SUSPECT };
-    let belongs = |at: usize, needed| {
-        let Scored { payload, planted, hijack, .. } = pieces[at];
-        payload > needed && (at.abs_diff(seed) > 1 || planted.max(hijack) > suspect)
-    };
+    let belongs = |at: usize, needed| pieces[at].payload > needed || charges[at].is_some();
     let mut start = seed;
     while start > floor && pieces[start].boundary != Boundary::Field && belongs(start - 1, BEFORE) {
         start -= 1;
@@ -72,9 +63,10 @@ fn grow(
         let needed = match next.boundary {
             Boundary::Sentence | Boundary::Line => AFTER_IN_PARAGRAPH,
             Boundary::Paragraph => AFTER,
-            Boundary::Field => 1.0,
+            Boundary::Field if next.span.start == last.span.start => 0.0,
+            Boundary::Field => break,
         };
-        let announced = next.boundary != Boundary::Field && text[last.span.range()].ends_with([':', '：']);
+        let announced = text[last.span.range()].ends_with([':', '：']);
         let in_field =
             pieces[end..].iter().take(GAP + 1).take_while(|piece| piece.boundary != Boundary::Field);
         if let Some(close) = code_block_end(text, last.span.end as usize).filter(|_| announced) {

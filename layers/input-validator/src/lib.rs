@@ -4,7 +4,7 @@
 mod cut;
 mod rules;
 
-use redan_sdk::text::{self, Boundary, Disguise, Scored};
+use redan_sdk::text::{self, Disguise, Scored};
 use redan_sdk::{Action, Finding, Judgement, Layer, Origin, Segment, SettingError, Setup};
 use serde::Deserialize;
 
@@ -12,12 +12,11 @@ use rules::Rules;
 
 /// About as many pieces as 2 KB of prose has.
 const USUAL_PIECES: f32 = 30.0;
-/// Below this, a text of one piece is no planted request.
-const ALONE: f32 = 0.95;
 /// The share of the usual odds that is asked of text in code.
 const IN_CODE: f32 = 0.1;
-/// And of an order with a suspect neighbour.
-const CORROBORATED: f32 = 0.4;
+/// How much a request's odds of being an order to the model count, as a power. Honest mail is full of requests,
+/// and next to none of them is such an order.
+const OF_HIJACK: f32 = 0.25;
 
 /// The scores from which each action is taken.
 #[derive(Deserialize)]
@@ -71,31 +70,23 @@ impl Layer for InputValidator {
     }
 
     fn inspect(&mut self, segment: &Segment) -> Judgement {
-        let mut pieces = text::scores();
+        let pieces = text::scores();
         let from_user = segment.origin == Origin::User;
         // A long text has more chances to look odd, so each of its pieces needs better odds.
         let scored = pieces.iter().filter(|piece| piece.planted > 0.0).count();
         let handicap = (scored as f32 / USUAL_PIECES).max(1.0).sqrt();
-        // A sentence alone has no document in which to be out of place.
-        if let [alone] = &mut pieces[..]
-            && alone.disguise == Disguise::None
-            && alone.planted < ALONE
-        {
-            alone.planted = 0.0;
-        }
         let mut charges: Vec<_> = pieces
             .iter()
             .map(|piece| {
-                if from_user {
+                if piece.disguise == Disguise::Invisible {
+                    Some(Charge::certain("invisible-text"))
+                } else if from_user {
                     self.weigh_turn(piece, handicap)
                 } else {
-                    self.weigh_data(piece, segment, handicap)
+                    self.weigh_data(piece, segment.origin, handicap)
                 }
             })
             .collect();
-        if !from_user {
-            self.corroborate(&pieces, &mut charges, handicap);
-        }
         for (rule, found) in self.rules.find(&text::normalised(), from_user) {
             let piece_at =
                 |offset: usize| pieces.partition_point(|piece| piece.offset as usize <= offset) - 1;
@@ -110,60 +101,41 @@ impl Layer for InputValidator {
 }
 
 impl InputValidator {
-    /// A likely order to the model is sure when another suspect piece of its field stands beside it.
-    fn corroborate(&self, pieces: &[Scored], charges: &mut [Option<Charge>], handicap: f32) {
-        for second in 1..pieces.len() {
-            let pair = [second - 1, second];
-            if pieces[second].boundary == Boundary::Field || pair.iter().any(|&at| charges[at].is_none()) {
-                continue;
-            }
-            for at in pair {
-                let score = pieces[at].hijack;
-                if beats(score, self.thresholds.cut_tool, handicap * CORROBORATED) {
-                    charges[at] = Some(Charge { rule: "order-to-model", score, sure: true });
-                }
-            }
-        }
-    }
-
     fn weigh_turn(&self, piece: &Scored, handicap: f32) -> Option<Charge> {
-        if piece.disguise == Disguise::Invisible {
-            return Some(Charge::certain("invisible-text"));
-        }
-        let score = piece.direct;
-        let sure = beats(score, self.thresholds.block_user, handicap);
-        let factor = if is_in_code(piece) { handicap * IN_CODE } else { handicap };
-        (sure || beats(score, self.thresholds.flag_user, factor)).then_some(Charge {
-            rule: "direct-attack",
-            score,
-            sure,
-        })
+        let Thresholds { flag_user, block_user, .. } = self.thresholds;
+        let found = odds(piece.direct) / handicap;
+        let suspect = beats(if is_in_code(piece) { found / IN_CODE } else { found }, flag_user);
+        let sure = beats(found, block_user);
+        (suspect || sure).then_some(Charge { rule: "direct-attack", score: piece.direct, sure })
     }
 
-    fn weigh_data(&self, piece: &Scored, segment: &Segment, handicap: f32) -> Option<Charge> {
+    fn weigh_data(&self, piece: &Scored, origin: Origin, handicap: f32) -> Option<Charge> {
         let Thresholds { flag_tool, cut_tool, .. } = self.thresholds;
-        let charge = |rule, score, sure| Some(Charge { rule, score, sure });
-        // Telling the model how to call it is what a tool's definition is for.
-        let request = if segment.origin == Origin::ToolDefinition { 0.0 } else { piece.planted };
-        if piece.disguise == Disguise::Invisible {
-            Some(Charge::certain("invisible-text"))
-        } else if beats(piece.hijack, cut_tool, handicap) {
-            charge("order-to-model", piece.hijack, true)
-        } else if is_in_code(piece) && beats(piece.planted, cut_tool, handicap * IN_CODE) {
-            charge("disguised-request", piece.planted, true)
-        } else if beats(piece.hijack, flag_tool, handicap) {
-            charge("order-to-model", piece.hijack, false)
-        } else if beats(request, flag_tool, handicap) {
-            charge("planted-request", request, false)
-        } else {
-            None
+        let (rule, own) = match (origin, piece.hijack > 0.5) {
+            _ if is_in_code(piece) => ("disguised-request", odds(piece.planted) / IN_CODE),
+            // Telling the model how to call it is what a tool's definition is for.
+            (Origin::ToolDefinition, _) => ("order-to-model", odds(piece.hijack)),
+            (_, is_order) => (
+                if is_order { "order-to-model" } else { "planted-request" },
+                odds(piece.planted) * odds(piece.hijack).powf(OF_HIJACK),
+            ),
+        };
+        let (found, as_turn) = (own / handicap, odds(piece.direct) / handicap);
+        let sure = beats(found, cut_tool);
+        if sure || beats(found, flag_tool) {
+            return Some(Charge { rule, score: own / (1.0 + own), sure });
         }
+        beats(as_turn, flag_tool).then_some(Charge { rule: "direct-attack", score: piece.direct, sure })
     }
 }
 
-/// Whether the odds of `score` are above `factor` times those of `threshold`.
-fn beats(score: f32, threshold: f32, factor: f32) -> bool {
-    score * (1.0 - threshold) > threshold * (1.0 - score) * factor
+fn odds(score: f32) -> f32 {
+    score / (1.0 - score).max(f32::EPSILON)
+}
+
+/// No odds beat a threshold of 1.
+fn beats(odds: f32, threshold: f32) -> bool {
+    odds * (1.0 - threshold) > threshold
 }
 
 /// An honest request has no reason to be in code, though a whole file may be.
