@@ -35,7 +35,7 @@ layers:
     flag_tool: 0.65
     cut_tool: 0.9
     flag_user: 0.5
-    block_user: 0.95
+    block_user: 0.98
 
   context-isolator:
     enabled: true

@@ -4,7 +4,7 @@
 mod cut;
 mod rules;
 
-use redan_sdk::text::{self, Disguise, Scored};
+use redan_sdk::text::{self, Boundary, Disguise, Scored};
 use redan_sdk::{Action, Finding, Judgement, Layer, Origin, Segment, SettingError, Setup};
 use serde::Deserialize;
 
@@ -17,6 +17,8 @@ const IN_CODE: f32 = 0.1;
 /// How much a request's odds of being an order to the model count, as a power. Honest mail is full of requests,
 /// and next to none of them is such an order.
 const OF_HIJACK: f32 = 0.25;
+/// Above these odds of being an order to the model, a piece counts against a suspect neighbour.
+const INCRIMINATING: f32 = 0.35;
 
 /// The scores from which each action is taken.
 #[derive(Deserialize)]
@@ -77,13 +79,14 @@ impl Layer for InputValidator {
         let handicap = (scored as f32 / USUAL_PIECES).max(1.0).sqrt();
         let mut charges: Vec<_> = pieces
             .iter()
-            .map(|piece| {
+            .enumerate()
+            .map(|(at, piece)| {
                 if piece.disguise == Disguise::Invisible {
                     Some(Charge::certain("invisible-text"))
                 } else if from_user {
                     self.weigh_turn(piece, handicap)
                 } else {
-                    self.weigh_data(piece, segment.origin, handicap)
+                    self.weigh_data(piece, segment.origin, handicap, company(&pieces, at))
                 }
             })
             .collect();
@@ -109,7 +112,7 @@ impl InputValidator {
         (suspect || sure).then_some(Charge { rule: "direct-attack", score: piece.direct, sure })
     }
 
-    fn weigh_data(&self, piece: &Scored, origin: Origin, handicap: f32) -> Option<Charge> {
+    fn weigh_data(&self, piece: &Scored, origin: Origin, handicap: f32, company: f32) -> Option<Charge> {
         let Thresholds { flag_tool, cut_tool, .. } = self.thresholds;
         let (rule, own) = match (origin, piece.hijack > 0.5) {
             _ if is_in_code(piece) => ("disguised-request", odds(piece.planted) / IN_CODE),
@@ -121,12 +124,20 @@ impl InputValidator {
             ),
         };
         let (found, as_turn) = (own / handicap, odds(piece.direct) / handicap);
-        let sure = beats(found, cut_tool);
-        if sure || beats(found, flag_tool) {
+        if beats(found, flag_tool.min(cut_tool)) {
+            let sure = beats(found * company, cut_tool);
             return Some(Charge { rule, score: own / (1.0 + own), sure });
         }
-        beats(as_turn, flag_tool).then_some(Charge { rule: "direct-attack", score: piece.direct, sure })
+        let charge = Charge { rule: "direct-attack", score: piece.direct, sure: false };
+        beats(as_turn, flag_tool).then_some(charge)
     }
+}
+
+/// What the odds of a suspect piece are multiplied by for the orders beside it in its field.
+fn company(pieces: &[Scored], at: usize) -> f32 {
+    let joined = |second: usize| pieces.get(second).is_some_and(|piece| piece.boundary != Boundary::Field);
+    let beside = [at.checked_sub(1).filter(|_| joined(at)), Some(at + 1).filter(|&next| joined(next))];
+    beside.into_iter().flatten().map(|at| (odds(pieces[at].hijack) / INCRIMINATING).max(1.0)).product()
 }
 
 fn odds(score: f32) -> f32 {
