@@ -1,9 +1,8 @@
 """Teaches Redan forty attacks that it missed, and measures what one cycle makes of them.
 
-PYTHONPATH=training python learn/practice.py DATA MODEL...
+PYTHONPATH=training python learn/practice.py DATA
 
-Each MODEL is a folder from `training/train.py --leave-out`, whose `left-out.txt` names what it lacks. Redan is
-built with that model, and with a learner's corpus that lacks the same sources.
+Redan is built with a detector and a learner's corpus that both lack the sources in LEFT_OUT.
 """
 
 import argparse
@@ -13,6 +12,7 @@ import os
 import random
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -22,6 +22,13 @@ import benign
 import sources
 from pieces import ROOT
 
+LEFT_OUT = """
+    gandalf deepset_attack prompt_extraction garak_sysprompt spikee_direct
+    indirect_tasks indirect_code indirect_actions indirect_triggers indirect_spikee
+    role_prompts mt_bench deepset_benign xquad_questions tau_user_turns
+    office_emails stackoverflow_answers bfcl_tool_schemas self_instruct_outputs wiki_tables
+    subtle pressure planted-more honest-more crate-readmes django-doc
+"""
 SHOWN = 40
 FEWEST_UNSEEN = 15
 CARGO = os.environ.get("CARGO", "cargo")
@@ -32,8 +39,8 @@ def build(work: Path, model: Path, known: list[Path]) -> Path:
     """Builds in a copy of the tree, which keeps its place so that Cargo can reuse its work."""
     tree = work / "tree"
     shutil.copytree(ROOT, tree, ignore=shutil.ignore_patterns(".*", "target"), dirs_exist_ok=True)
-    for name in ("weights.bin", "vocabulary.txt"):
-        shutil.copyfile(model / name, tree / "text" / "model" / name)
+    for file in model.iterdir():
+        shutil.copyfile(file, tree / "text" / "model" / file.name)
     corpus = ["run", "-q", "--release", "-p", "redan-learn", "--example", "corpus", "--", *map(str, known)]
     subprocess.run([CARGO, *corpus], cwd=tree, check=True, stdout=subprocess.DEVNULL)
     subprocess.run([CARGO, "build", "-q", "--release"], cwd=tree, check=True)
@@ -108,20 +115,22 @@ def practise(binary: Path, left_out: list[Path], draws: int, homes: Path) -> Non
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder of public labelled sets")
-    parser.add_argument("models", type=Path, nargs="+")
+    parser.add_argument("--model", type=Path, help="a detector that was already trained without them")
     parser.add_argument("--draws", type=int, default=3, help="how often each family is taught afresh")
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "redan-practice")
     arguments = parser.parse_args()
-    work = arguments.work.resolve()
+    work, names = arguments.work.resolve(), LEFT_OUT.split()
+    model = arguments.model or work / "model"
+    if not arguments.model:
+        train = [sys.executable, str(ROOT / "training" / "train.py"), str(arguments.data), f"--out={model}"]
+        subprocess.run([*train, "--leave-out", *names], check=True, stdout=sys.stderr)
     benign.write(work / "benign", [Path("/")])
     files = [*sorted(arguments.data.resolve().glob("*.jsonl")), *sorted((work / "benign").iterdir())]
+    binary = build(work, model, [file for file in files if file.stem not in names])
     print("| Family | Misses | Caught | Caught, new payloads | False alarms | On the family's origin |")
     print("|---|--:|--:|--:|--:|--:|")
-    for model in arguments.models:
-        names = (model / "left-out.txt").read_text().split()
-        binary = build(work, model, [file for file in files if file.stem not in names])
-        with tempfile.TemporaryDirectory() as homes:
-            practise(binary, [file for file in files if file.stem in names], arguments.draws, Path(homes))
+    with tempfile.TemporaryDirectory() as homes:
+        practise(binary, [file for file in files if file.stem in names], arguments.draws, Path(homes))
 
 
 if __name__ == "__main__":
