@@ -171,7 +171,7 @@ implement:
     max_false_alarms: 0.005  # share of benign texts on which it may newly act
     max_work_per_byte: 300   # WASM fuel and host work; a learned layer takes about 30
   learner:                   # shares of benign text, from sources that it did not learn from, which a layer may
-    flag: 0.004              #   flag
+    flag: 0.005              #   flag
     cut: 0.001               #   cut or block
   toolchain: null            # Rust with the wasm32-unknown-unknown target; by default $WASM_TOOLCHAIN, or that of rustc
   coder:

@@ -37,7 +37,7 @@ const MOST: f32 = 0.7;
 /// The share of benign texts in which some piece is above `Thresholds::spread`.
 const SPREAD_SHARE: f32 = 0.05;
 /// Log-odds from which the detector itself flags a text, so that another flag is no new false alarm.
-const FLAGGED_ANYWAY: f32 = 2.0;
+const FLAGGED_ANYWAY: f32 = 0.5;
 /// Few everyday sentences have features this rare, or these log-odds of being an order to the model.
 const USUAL_RARITY: f32 = 0.8;
 const USUAL_ODDS: f32 = -2.0;
