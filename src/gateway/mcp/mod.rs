@@ -47,7 +47,8 @@ pub async fn run(home: &Home, command: &[OsString], shutdown: impl Future<Output
     let (group, input, output) = (Pid::from_child(&server), server.stdin.take(), server.stdout.take());
     let (input, output) = input.zip(output).context("the server has no pipes")?;
     let (to_server, to_client, reloading) = (session.clone(), session.clone(), session.clone());
-    let mut requests = spawn_blocking(move || relay_requests(&to_server, input, limit));
+    // The pipe stays open until the outcome is known: a server that exits when it closes would hide an error.
+    let mut requests = spawn_blocking(move || (relay_requests(&to_server, &input, limit), input));
     let mut answers = spawn_blocking(move || relay_answers(&to_client, output, limit));
     let mut exit = spawn_blocking(move || server.wait());
 
@@ -56,9 +57,11 @@ pub async fn run(home: &Home, command: &[OsString], shutdown: impl Future<Output
     let relayed = async {
         tokio::select! {
             ended = &mut requests => {
+                let (ended, input) = ended?;
+                drop(input);
                 let patience = if session.lock().awaits_answers() { LAST_ANSWERS } else { Duration::ZERO };
                 timeout(patience, &mut answers).await.ok();
-                ended?
+                ended
             }
             ended = &mut answers => ended?,
         }
