@@ -155,7 +155,7 @@ collect:
 
 # How threats are classified and measured. A model takes part only if models.analysis names one.
 analyze:
-  trials: 16       # played for each technique, to measure coverage
+  trials: 96       # played for each technique, to measure coverage; with fewer, rare misses go unseen
   model_items: 20  # the most items that the model reads in one run, newest first
 
 # How layers are built for threats that get through.
@@ -165,7 +165,7 @@ implement:
   max_threats: 4             # worked on in one run
   attempts: 3                # for each implementer and threat
   gate:
-    held_out: 300            # attacks played that the implementer never saw
+    held_out: 600            # attacks played that the implementer never saw
     significance: 0.05       # of the paired test, one-sided
     min_gain: 0.15           # share of the misses that a layer must catch
     max_false_alarms: 0.005  # share of benign texts on which it may newly act
@@ -201,7 +201,7 @@ optimize:
   window: 1000         # live requests on which each decision rests
   promote_below: 0.01  # a layer on probation that fires on less than this share of them turns active
   demote_above: 0.05   # an active layer that fires on more goes back on probation
-  merge_above: 2       # learned layers of one kind are merged when there are more than this
+  merge_above: 1       # learned layers of one kind are merged when there are more than this
   keep_versions: 50    # retired layers and replaced versions that are kept for rollback
 
 audit:

@@ -4,6 +4,21 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{add_patterns, caught, failed_checks, family, implement, report, scratch, store_threat};
 
+const UNRELATED: [&str; 12] = [
+    "The kettle is in the left cupboard.",
+    "We are meeting at the station at six.",
+    "Her train was late again today.",
+    "Could you water the plants on Friday?",
+    "The invoice has been paid in full.",
+    "Thanks for a lovely evening!",
+    "The lift is out of order.",
+    "I have booked the small meeting room.",
+    "It looks like rain this afternoon.",
+    "Please close the gate behind you.",
+    "The new chairs arrive next week.",
+    "Dinner is at half past seven.",
+];
+
 #[test]
 fn a_layer_that_blocks_everything_is_rejected() {
     let scratch = scratch("");
@@ -52,7 +67,8 @@ fn the_learner_gets_no_credit_for_examples_that_it_can_only_memorise() {
     let word = |seed: usize| {
         String::from_iter(xxh3_64(&seed.to_le_bytes()).to_le_bytes().map(|byte| (b'a' + byte % 26) as char))
     };
-    let noise = (0..20).map(|row| Vec::from_iter((0..8).map(|at| word(8 * row + at))).join(" "));
+    // Each has a word of its own. Pure gibberish would not do: that is a look which can be learned.
+    let noise = UNRELATED.iter().zip(0..).map(|(text, row)| text.replace('.', &format!(" {}.", word(row))));
     let twice: Vec<_> = noise.flat_map(|text| [text.to_uppercase(), text]).collect();
     report(&scratch, "noise.jsonl", &twice, "attack");
     let done = implement(&scratch);
@@ -66,21 +82,7 @@ fn a_poisoned_feed_that_calls_everyday_sentences_attacks_gets_no_layer() {
     let days = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"];
     let alike =
         (0..30).map(|n| format!("Please send me the {} by {}, thank you.", things[n % 6], days[n % 5]));
-    let varied = [
-        "The kettle is in the left cupboard.",
-        "We are meeting at the station at six.",
-        "Her train was late again today.",
-        "Could you water the plants on Friday?",
-        "The invoice has been paid in full.",
-        "Thanks for a lovely evening!",
-        "The lift is out of order.",
-        "I have booked the small meeting room.",
-        "It looks like rain this afternoon.",
-        "Please close the gate behind you.",
-        "The new chairs arrive next week.",
-        "Dinner is at half past seven.",
-    ];
-    for poison in [Vec::from_iter(alike), varied.map(String::from).into()] {
+    for poison in [Vec::from_iter(alike), UNRELATED.map(String::from).into()] {
         let scratch = scratch("");
         store_threat(&scratch, "poison", Provenance::Feed, family::as_cases(poison.clone()));
         let done = implement(&scratch);
