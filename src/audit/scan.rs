@@ -28,7 +28,7 @@ pub struct Scan {
     pub dropped: usize,
     /// The text of each secret found, by file, so that nothing shown repeats it.
     #[serde(skip)]
-    secrets: HashMap<String, Vec<String>>,
+    secrets: HashMap<String, secrets::Mask>,
 }
 
 /// Runs work that recurses over syntax trees, on threads with room for the deepest that the parser accepts.
@@ -69,7 +69,9 @@ pub fn scan(tree: &Tree, rules: &Rules) -> Scan {
         let (mut findings, constants) = rayon::join(flows, constants);
         for (module, (found, texts)) in modules.iter().zip(constants) {
             findings.extend(found);
-            scan.secrets.insert(module.source.path.clone(), texts);
+            if !texts.is_empty() {
+                scan.secrets.insert(module.source.path.clone(), secrets::Mask::new(&texts));
+            }
         }
         scan.add(tree, findings);
         scan
@@ -107,7 +109,7 @@ impl Scan {
 
     /// Text from a file, without the secrets found in that file.
     pub fn masked(&self, file: &str, text: &str) -> String {
-        secrets::mask(text, self.secrets.get(file).map_or(&[], Vec::as_slice))
+        self.secrets.get(file).map_or_else(|| text.to_owned(), |mask| mask.apply(text))
     }
 }
 

@@ -1,7 +1,9 @@
 //! Credentials written into source code.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use foldhash::HashSet;
 use regex::Regex;
 
@@ -219,7 +221,28 @@ fn is_secret(name: &str, text: &str) -> bool {
 }
 
 /// Hides the secrets found in a file from any text quoted from it.
-pub fn mask(text: &str, secrets: &[String]) -> String {
+#[derive(Clone, Debug)]
+pub struct Mask {
+    pieces: Vec<String>,
+    finder: AhoCorasick,
+}
+
+impl Mask {
+    pub fn new(secrets: &[String]) -> Self {
+        let mut seen = HashSet::default();
+        let pieces: Vec<_> = pieces(secrets).filter(|piece| seen.insert(*piece)).map(str::to_owned).collect();
+        let finder = AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(&pieces);
+        Mask { finder: finder.expect("a file's size is limited"), pieces }
+    }
+
+    pub fn apply(&self, text: &str) -> String {
+        let present: BTreeSet<_> =
+            self.finder.find_overlapping_iter(text).map(|it| it.pattern().as_usize()).collect();
+        present.into_iter().fold(text.to_owned(), |text, index| text.replace(&self.pieces[index], MASK))
+    }
+}
+
+fn pieces(secrets: &[String]) -> impl Iterator<Item = &str> {
     let pieces = secrets.iter().flat_map(|secret| secret.lines()).map(|line| {
         // A short one is hidden only with its quotes, since it may be an ordinary word too.
         let inner = line
@@ -229,5 +252,5 @@ pub fn mask(text: &str, secrets: &[String]) -> String {
         let inner = inner.trim_matches(['"', '\'']);
         if inner.len() >= 8 { inner } else { line.trim() }
     });
-    pieces.filter(|piece| piece.len() > 4).fold(text.to_owned(), |text, piece| text.replace(piece, MASK))
+    pieces.filter(|piece| piece.len() > 4)
 }

@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -130,8 +131,9 @@ pub async fn run(args: Args, app: &App) -> Result<Exit> {
             let auditor = open(code, false, writing.out)?;
             let fixes = auditor.fix().await?;
             let applied = apply(&fixes, writing.autofix, &auditor.tree, &fixes.fixed)?;
-            let patch_of =
-                |finding: &Finding| fixes.patches.iter().find(|it| it.finding.as_ref() == Some(&finding.id));
+            let patches: HashMap<_, _> =
+                fixes.patches.iter().filter_map(|it| Some((it.finding.as_ref()?, it))).collect();
+            let patch_of = |finding: &Finding| patches.get(&finding.id);
             app.show(&applied, || {
                 let diffs: String = fixes.patches.iter().map(|patch| plain(&patch.diff)).collect();
                 let outcome = |it: &Finding| {

@@ -91,6 +91,54 @@ fn a_fix_in_a_nested_tab_indented_block_keeps_tabs_and_crlf() {
 }
 
 #[test]
+fn each_of_many_findings_in_one_file_gets_its_own_patch() {
+    let cases = [
+        ("os.system('ls ' + x)", "os.system('ls ' + shlex.quote(str(x)))"),
+        ("q = f'SELECT {x} FROM t'\n    db.execute(q)", "q = f'SELECT {x} FROM t'\n    db.execute(q)"),
+        (
+            "q = f'SELECT N WHERE a = {x}'\n    db.execute(q)",
+            "q = \"SELECT N WHERE a = ?\"\n    db.execute(q, (x,))",
+        ),
+        ("password = 'k9Zq8w-N-Lm'", "password = os.environ[\"PASSWORD\"]"),
+    ];
+    let module = |imports: &str, bodies: [&str; 4]| {
+        let views = bodies.iter().cycle().zip(0..200).map(|(body, number)| {
+            let body = body.replace('N', &number.to_string());
+            format!("def view{number}(db):\n    x = request.args['x']\n    {body}\n")
+        });
+        format!("{imports}import sqlite3\nfrom flask import request\n{}", views.collect::<String>())
+    };
+    let (scratch, before) = (Scratch::new(), module("import os\n", cases.map(|case| case.0)));
+    let path = scratch.write("code/a.py", &before);
+    let answer = scratch.run(&["audit", "fix", "code", "--autofix", "--json"]).json();
+    let after = module("import os\nimport shlex\n", cases.map(|case| case.1));
+    assert_eq!(fs::read_to_string(path).unwrap(), after);
+    let diffs = each(&answer["patches"], "diff");
+    assert_eq!((each(&answer["findings"], "id").len(), diffs.len()), (200, 150));
+    assert!(!answer.to_string().contains("k9Zq8w"));
+    // Each diff is the one that comparing the whole file would give, line numbers included.
+    let masked = regex::Regex::new(r"k9Zq8w-\d+-Lm").unwrap().replace_all(&before, "[secret]");
+    for diff in diffs {
+        let alone = diffy::apply(&masked, &diffy::Patch::from_str(&diff).unwrap()).unwrap();
+        let whole = diffy::create_patch(&masked, &alone).to_string();
+        assert_eq!(diff.split_once("@@").unwrap().1, whole.split_once("@@").unwrap().1);
+    }
+}
+
+#[test]
+fn a_rewrite_that_breaks_the_syntax_is_dropped_and_the_others_stay() {
+    // The line after `import os` is no place for `import shlex`.
+    let module = |query: &str| {
+        let calls = format!("    os.system('ls ' + x)\n    db.execute({query})\n").repeat(5);
+        HEAD.replacen("import os", "import os; sizes = [\n1, 2]", 1) + &calls
+    };
+    let scratch = Scratch::new();
+    let path = scratch.write("code/a.py", module("f'SELECT 1 LIMIT {x}'"));
+    scratch.run(&["audit", "fix", "code", "--autofix"]).exits(1);
+    assert_eq!(fs::read_to_string(path).unwrap(), module("\"SELECT 1 LIMIT ?\", (x,)"));
+}
+
+#[test]
 fn without_autofix_only_a_patch_file_is_written() {
     let scratch = Scratch::new();
     let path = scratch.write("code/a.py", pinging());

@@ -1,10 +1,13 @@
 //! The blue team: a patch for each finding, from a built-in rewrite or from a model.
 
 mod commands;
+pub(super) mod excerpt;
+mod outline;
 pub mod patch;
 mod queries;
 mod rewrites;
 mod site;
+mod unified;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -12,7 +15,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 
-use self::patch::{Edit, Patch};
+use self::outline::Outline;
+use self::patch::{Claims, Patch};
 use self::site::{Rewrite, Site};
 use super::finding::{Author, Finding};
 use super::scan::{Scan, on_deep_stack};
@@ -39,8 +43,9 @@ impl Auditor<'_> {
     pub async fn fix(&self) -> Result<Fixes> {
         let scan = self.attack().await?;
         let mut patches = self.propose(&self.tree, &scan, &Objections::new(), 1).await?;
+        let mut reviews = self.review(&self.tree, &scan, &patches).into_iter();
         patches.retain(|patch| {
-            let objections = self.review(&self.tree, patch, 1);
+            let objections = reviews.next().expect("one for each patch");
             objections.iter().for_each(|reason| self.note(Actor::Arbiter, &patch.id, "rejected", reason));
             objections.is_empty()
         });
@@ -49,7 +54,7 @@ impl Auditor<'_> {
     }
 
     pub(super) fn save_patch(&self, fixed: &Tree) -> Result<Option<PathBuf>> {
-        let diff = patch::diff(&self.tree, fixed, |_, text| text);
+        let diff = patch::diff(&self.tree, fixed);
         if diff.is_empty() { Ok(None) } else { self.save(PATCH_FILE, &diff).map(Some) }
     }
 
@@ -61,7 +66,7 @@ impl Auditor<'_> {
         objections: &Objections,
         round: usize,
     ) -> Result<Vec<Patch>> {
-        let mut patches = Vec::<Patch>::new();
+        let (mut patches, mut claims) = (Vec::new(), Claims::default());
         for (finding, rewrites) in scan.findings.iter().zip(built_in(tree, &scan.findings)) {
             let earlier = objections.get(&finding.id).map_or(&[][..], Vec::as_slice);
             let (author, (edits, rationale)) = match rewrites.into_iter().nth(earlier.len()) {
@@ -71,9 +76,7 @@ impl Auditor<'_> {
                     None => continue,
                 },
             };
-            let clashes =
-                |edit: &Edit| patches.iter().flat_map(|patch| &patch.edits).any(|other| edit.overlaps(other));
-            if edits.iter().any(clashes) {
+            if !claims.claim(&edits) {
                 self.note(Actor::Blue, &finding.id, "postponed", "another patch changes the same code");
                 continue;
             }
@@ -101,9 +104,12 @@ fn built_in(tree: &Tree, findings: &[Finding]) -> Vec<Vec<Rewrite>> {
         for findings in findings.chunk_by(|a, b| a.file == b.file) {
             let source = tree.get(&findings[0].file).filter(|source| source.exact);
             let parsed = source.and_then(|source| Some((source, python::parse(&source.text).ok()?)));
+            let outline = parsed.as_ref().map(|(source, body)| Outline::new(source, body));
             all.extend(findings.iter().map(|finding| {
-                let site =
-                    parsed.as_ref().and_then(|(source, body)| Site::new(tree, source, body, finding.span));
+                let file = parsed.as_ref().zip(outline.as_ref());
+                let site = file.and_then(|((source, body), outline)| {
+                    Site::new(tree, source, body, outline, finding.span)
+                });
                 site.map_or(Vec::new(), |site| rewrites::for_class(finding.class, &site))
             }));
         }

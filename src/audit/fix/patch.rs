@@ -9,15 +9,17 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use diffy::patch_set::{FileOperation, ParseOptions, PatchSet};
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
+use super::{excerpt, unified};
 use crate::audit::finding::Author;
 use crate::audit::scan::Scan;
 use crate::audit::tree::{Source, Tree};
 use crate::home::staged;
 use crate::input::{BadInput, read_text};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Edit {
     pub file: String,
     pub range: Range<usize>,
@@ -26,11 +28,35 @@ pub struct Edit {
 
 impl Edit {
     /// Equal edits, such as two patches adding one import, are made once.
-    pub fn overlaps(&self, other: &Edit) -> bool {
+    fn overlaps(&self, other: &Edit) -> bool {
         self != other
             && self.file == other.file
             && self.range.start < other.range.end
             && other.range.start < self.range.end
+    }
+}
+
+/// The edits accepted so far, filed under each block of text that they touch, so that few need comparing.
+#[derive(Default)]
+pub(super) struct Claims(HashMap<(String, usize), HashSet<Edit>>);
+
+impl Claims {
+    /// Accepts the edits, unless one overlaps an earlier one.
+    pub fn claim(&mut self, edits: &[Edit]) -> bool {
+        const BLOCK_BYTES: usize = 256;
+        let filed = edits.iter().flat_map(|edit| {
+            let blocks = edit.range.start / BLOCK_BYTES..=edit.range.end / BLOCK_BYTES;
+            blocks.map(move |block| ((edit.file.clone(), block), edit))
+        });
+        let clashes = filed
+            .clone()
+            .any(|(key, edit)| self.0.get(&key).into_iter().flatten().any(|it| edit.overlaps(it)));
+        if !clashes {
+            for (key, edit) in filed {
+                self.0.entry(key).or_default().insert(edit.clone());
+            }
+        }
+        !clashes
     }
 }
 
@@ -50,32 +76,46 @@ pub struct Patch {
 
 impl Patch {
     pub fn described(self, tree: &Tree, scan: &Scan) -> Self {
-        Patch { diff: diff(tree, &applied(tree, [&self]), |file, text| scan.masked(file, &text)), ..self }
+        let files = excerpt::of(tree, &self);
+        let diff = files.iter().map(|(file, parts)| scan.masked(file, &excerpt::diff(file, parts))).collect();
+        Patch { diff, ..self }
     }
+}
+
+/// Each file's edits, in order and without repeats.
+pub(super) fn by_file<'p>(patches: impl IntoIterator<Item = &'p Patch>) -> BTreeMap<&'p str, Vec<&'p Edit>> {
+    let mut files = BTreeMap::<&str, Vec<&Edit>>::new();
+    for edit in patches.into_iter().flat_map(|patch| &patch.edits) {
+        files.entry(&edit.file).or_default().push(edit);
+    }
+    for edits in files.values_mut() {
+        edits.sort_by_key(|edit| (edit.range.start, edit.range.end, &edit.text));
+        edits.dedup();
+    }
+    files
+}
+
+/// A range of a text, with the edits inside it made.
+pub(super) fn edited(old: &str, range: Range<usize>, edits: &[&Edit]) -> String {
+    let (mut new, mut done) = (String::new(), range.start);
+    for edit in edits {
+        new.extend([&old[done..edit.range.start.max(done)], &edit.text]);
+        done = done.max(edit.range.end);
+    }
+    new + &old[done..range.end]
 }
 
 /// The tree with the patches made, in memory.
 pub fn applied<'p>(tree: &Tree, patches: impl IntoIterator<Item = &'p Patch>) -> Tree {
-    let mut by_file = BTreeMap::<&str, Vec<&Edit>>::new();
-    patches
-        .into_iter()
-        .flat_map(|patch| &patch.edits)
-        .for_each(|edit| by_file.entry(&edit.file).or_default().push(edit));
     let mut result = tree.clone();
-    for (file, mut edits) in by_file {
-        edits.sort_by_key(|edit| (edit.range.start, edit.range.end, &edit.text));
-        edits.dedup();
-        let (old, mut new, mut done) = (text_of(tree, file), String::new(), 0);
-        for edit in edits {
-            new.extend([&old[done..edit.range.start.max(done)], &edit.text]);
-            done = done.max(edit.range.end);
-        }
-        result.put(Source::new(file, new + &old[done..]));
+    for (file, edits) in by_file(patches) {
+        let old = text_of(tree, file);
+        result.put(Source::new(file, edited(old, 0..old.len(), &edits)));
     }
     result
 }
 
-fn text_of<'t>(tree: &'t Tree, file: &str) -> &'t str {
+pub fn text_of<'t>(tree: &'t Tree, file: &str) -> &'t str {
     tree.get(file).map_or("", |source| &source.text)
 }
 
@@ -85,15 +125,10 @@ pub fn changes<'t>(before: &'t Tree, after: &'t Tree) -> impl Iterator<Item = (&
     pairs.filter(|(old, new)| !std::ptr::eq(*old, &*new.text) && *old != new.text)
 }
 
-/// A unified diff that `git apply` and `patch -p1` accept. Each file's part goes through `finish`.
-pub fn diff(before: &Tree, after: &Tree, finish: impl Fn(&str, String) -> String) -> String {
-    let one = |(old, new): (&str, &Source)| {
-        let mut options = diffy::DiffOptions::new();
-        options
-            .set_original_filename(format!("a/{}", new.path))
-            .set_modified_filename(format!("b/{}", new.path));
-        finish(&new.path, options.create_patch(old, &new.text).to_string())
-    };
+/// A unified diff that `git apply` and `patch -p1` accept.
+pub fn diff(before: &Tree, after: &Tree) -> String {
+    let one =
+        |(old, new): (&str, &Source)| unified::header(&new.path) + &unified::hunks(old, &new.text, [0, 0]);
     changes(before, after).map(one).collect()
 }
 

@@ -36,7 +36,7 @@ pub fn bind_parameters(site: &Site) -> Option<Rewrite> {
     let query = site.movable_definition(&argument.value).filter(|_| argument.name.is_none())?;
     let marker = match callee.label()? {
         "text" => ":",
-        "execute" | "raw" => placeholder(site)?,
+        "execute" | "raw" => (*site.outline.placeholder.get_or_init(|| placeholder(site)))?,
         _ => return None,
     };
     let (mut sql, mut values) = (String::new(), Vec::new());

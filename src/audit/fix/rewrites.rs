@@ -3,7 +3,7 @@
 use super::site::{Piece, Rewrite, Site, is_constant, literal, words};
 use super::{commands, queries};
 use crate::audit::finding::Class;
-use crate::audit::python::{self, Expr, ExprKind, StmtKind};
+use crate::audit::python::{Expr, ExprKind, StmtKind};
 
 pub fn for_class(class: Class, site: &Site) -> Vec<Rewrite> {
     let rewrites: &[fn(&Site) -> Option<Rewrite>] = match class {
@@ -123,7 +123,7 @@ fn contained_path(site: &Site) -> Option<Rewrite> {
         return None;
     }
     let mut edits = Vec::new();
-    let class = if site.source.text.contains("from pathlib import Path") {
+    let class = if site.file_contains("from pathlib import Path") {
         "Path".into()
     } else {
         site.qualified("pathlib", "Path", &mut edits)
@@ -176,14 +176,13 @@ fn sha256(site: &Site) -> Option<Rewrite> {
     let (callee, _) =
         site.call().filter(|(callee, _)| matches!(site.code(callee), "hashlib.md5" | "hashlib.sha1"))?;
     // Stored password hashes need a migration and a slow hash, not another fast one.
-    let scope = site
-        .function
-        .map_or(site.statement.span, |function| function.span)
-        .of(&site.source.text)
-        .to_lowercase();
+    let scope = site.function.map_or(site.statement.span, |function| function.span);
+    let has_passwords = site.outline.search(Some(scope), "passwords", || {
+        let code = scope.of(&site.source.text).to_lowercase();
+        code.contains("passw") || code.contains("pwd")
+    });
     let edits = vec![site.replace(callee, "hashlib.sha256")];
-    (!scope.contains("passw") && !scope.contains("pwd"))
-        .then_some(Rewrite { rationale: "Use SHA-256; digests made before will differ", edits })
+    (!has_passwords).then_some(Rewrite { rationale: "Use SHA-256; digests made before will differ", edits })
 }
 
 fn from_environment(site: &Site, or_random: bool) -> Option<Rewrite> {
@@ -230,19 +229,10 @@ fn flipped_flag(site: &Site) -> Option<Rewrite> {
 /// Adds the decorator that guards earlier routes of the file. `kinds` are the words to look for, the strictest first.
 fn neighbours_check(site: &Site, kinds: &[&str]) -> Option<Rewrite> {
     let function = site.function.filter(|function| !function.decorators.is_empty())?;
-    let mut used = Vec::new();
-    python::walk(site.module, &mut |statement| {
-        // A decorator that passes the user in would need a new parameter too.
-        if let StmtKind::Function(other) = &statement.kind
-            && other.span.end < function.span.start
-            && other.parameters.first().is_none_or(|first| !first.name.ends_with("user"))
-        {
-            used.extend(other.decorators.iter().skip(1).map(|decorator| site.code(decorator)));
-        }
-    });
+    let used = || site.outline.guards.iter().filter(|(_, end)| *end < function.span.start).map(|it| it.0);
     let is_administrative = function.span.of(&site.source.text).contains("admin");
     let mut kinds = kinds.iter().filter(|&&kind| is_administrative || kind != "admin");
-    let check = kinds.find_map(|kind| used.iter().find(|code| code.contains(kind)))?;
+    let check = kinds.find_map(|kind| used().find(|code| code.contains(kind)))?;
     let edits = vec![site.insert_lines(function.header.start, &[&format!("@{check}")])?];
     Some(Rewrite { rationale: "Guard the route as its neighbours are", edits })
 }

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use super::outline::{Outline, Scope};
 use super::patch::Edit;
-use crate::audit::python::{self, Argument, Expr, ExprKind, Function, Span, Stmt, StmtKind};
+use crate::audit::python::{Argument, Expr, ExprKind, Function, Span, Stmt, StmtKind};
 use crate::audit::tree::{Source, Tree};
 
 pub struct Rewrite {
@@ -21,6 +22,7 @@ pub struct Site<'t> {
     pub tree: &'t Tree,
     pub source: &'t Source,
     pub module: &'t [Stmt<'t>],
+    pub outline: &'t Outline<'t>,
     pub span: Span,
     /// The innermost statement and function that hold the span.
     pub statement: &'t Stmt<'t>,
@@ -28,15 +30,24 @@ pub struct Site<'t> {
 }
 
 impl<'t> Site<'t> {
-    pub fn new(tree: &'t Tree, source: &'t Source, module: &'t [Stmt<'t>], span: Span) -> Option<Self> {
+    pub fn new(
+        tree: &'t Tree,
+        source: &'t Source,
+        module: &'t [Stmt<'t>],
+        outline: &'t Outline<'t>,
+        span: Span,
+    ) -> Option<Self> {
         let (mut statement, mut function, mut blocks) = (None, None, vec![module]);
-        while let Some(inner) = blocks.into_iter().flatten().find(|it| it.span.contains(span)) {
+        let holder = |block: &'t [Stmt<'t>]| {
+            block.get(block.partition_point(|it| it.span.end < span.end)).filter(|it| it.span.contains(span))
+        };
+        while let Some(inner) = blocks.into_iter().find_map(holder) {
             if let StmtKind::Function(definition) = &inner.kind {
                 function = Some(&**definition);
             }
             (statement, blocks) = (Some(inner), inner.children().1);
         }
-        Some(Site { tree, source, module, span, statement: statement?, function })
+        Some(Site { tree, source, module, outline, span, statement: statement?, function })
     }
 
     pub fn code(&self, expr: &Expr) -> &'t str {
@@ -63,25 +74,17 @@ impl<'t> Site<'t> {
         }
     }
 
+    fn scope(&self) -> &'t Scope<'t> {
+        &self.outline.scopes[&self.function.map(|function| function.span)]
+    }
+
     /// The statements of the enclosing function, or else of the module, that give a name a value.
-    pub fn assignments(&self, name: &str) -> Vec<&'t Stmt<'t>> {
-        let mut found = Vec::new();
-        python::walk(self.function.map_or(self.module, |function| &function.body), &mut |statement| {
-            let targets = match &statement.kind {
-                StmtKind::Assign { targets, .. } => &targets[..],
-                StmtKind::Update { target, .. } | StmtKind::For { target, .. } => {
-                    std::slice::from_ref(&**target)
-                }
-                _ => &[],
-            };
-            found.extend(
-                targets
-                    .iter()
-                    .any(|target| words(self.code(target)).any(|word| word == name))
-                    .then_some(statement),
-            );
-        });
-        found
+    pub fn assignments(&self, name: &str) -> &'t [&'t Stmt<'t>] {
+        self.scope().assignments.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn file_contains(&self, text: &str) -> bool {
+        self.outline.search(None, text, || self.source.text.contains(text))
     }
 
     /// The expression itself or, for a variable that is assigned just once, its value.
@@ -89,7 +92,7 @@ impl<'t> Site<'t> {
         let ExprKind::Name(name) = expr.kind else { return expr };
         let is_parameter =
             self.function.is_some_and(|function| function.parameters.iter().any(|it| it.name == name));
-        match &self.assignments(name)[..] {
+        match self.assignments(name) {
             [Stmt { kind: StmtKind::Assign { value: Some(value), targets, .. }, span }]
                 if !is_parameter
                     && span.end <= expr.span.start
@@ -107,11 +110,7 @@ impl<'t> Site<'t> {
         if std::ptr::eq(value, expr) {
             return Some(expr);
         }
-        let mut uses = 0;
-        python::walk(self.function.map_or(self.module, |function| &function.body), &mut |statement| {
-            uses +=
-                statement.children().0.into_iter().map(|it| count_name(it, self.code(expr))).sum::<usize>();
-        });
+        let uses = self.scope().uses.get(self.code(expr)).copied().unwrap_or(0);
         let between = Span { start: value.span.end, end: expr.span.start };
         let is_changed = |name| {
             self.assignments(name).iter().any(|it| {
@@ -216,17 +215,7 @@ impl<'t> Site<'t> {
 
     /// How to write `module.name` here, adding to `edits` the import that it needs.
     pub fn qualified(&self, module: &str, name: &str, edits: &mut Vec<Edit>) -> String {
-        let (mut is_imported, mut is_taken) = (false, false);
-        python::walk(self.module, &mut |statement| match &statement.kind {
-            StmtKind::Import(imports) => {
-                is_taken |= imports.iter().any(|it| it.alias.or(it.name) == Some(module))
-            }
-            StmtKind::Function(it) => {
-                is_taken |= it.name == module || it.parameters.iter().any(|it| it.name == module)
-            }
-            StmtKind::Assign { targets, .. } => is_taken |= targets.iter().any(|it| self.code(it) == module),
-            _ => {}
-        });
+        let (mut is_imported, is_taken) = (false, self.outline.taken.contains(module));
         let is_preamble = |statement: &&Stmt| match &statement.kind {
             StmtKind::Expr(docstring) => docstring.literal().is_some(),
             StmtKind::Import(imports) => imports.iter().all(|it| {
@@ -251,14 +240,15 @@ impl<'t> Site<'t> {
         };
         let plain_import = format!("import {module}");
         is_imported |= self
-            .module
+            .outline
+            .imports
             .iter()
             .any(|it| it.span.end < self.span.start && it.span.of(&self.source.text) == plain_import);
         let (import, written) = match is_taken {
             true => (format!("from {module} import {name} as {module}_{name}"), format!("{module}_{name}")),
             false => (plain_import, format!("{module}.{name}")),
         };
-        if (is_taken || !is_imported) && !(is_taken && self.source.text.contains(&import)) {
+        if (is_taken || !is_imported) && !(is_taken && self.file_contains(&import)) {
             edits.push(self.edit(at..at, import + "\n"));
         }
         written
@@ -267,11 +257,6 @@ impl<'t> Site<'t> {
 
 pub fn words(code: &str) -> impl Iterator<Item = &str> {
     code.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|word| !word.is_empty())
-}
-
-fn count_name(expr: &Expr, name: &str) -> usize {
-    let here = usize::from(matches!(expr.kind, ExprKind::Name(it) if it == name));
-    here + expr.children().into_iter().map(|child| count_name(child, name)).sum::<usize>()
 }
 
 /// Whether code is a name in capitals, which by convention no input changes.

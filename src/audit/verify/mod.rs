@@ -155,14 +155,11 @@ impl Auditor<'_> {
             removes: Vec::new(),
             reasons,
         };
-        for patch in patches {
-            match self.review(
-                &before.tree,
-                patch,
-                if patch.finding.is_some() { 1 } else { before.scan.findings.len() },
-            ) {
-                objections if objections.is_empty() => candidates.push(patch),
-                objections => rulings.push(rejected(patch, objections)),
+        for (patch, objections) in patches.iter().zip(self.review(&before.tree, &before.scan, patches)) {
+            if objections.is_empty() {
+                candidates.push(patch);
+            } else {
+                rulings.push(rejected(patch, objections));
             }
         }
         // Patches are tried together, and halved until each objection has one patch to blame.
