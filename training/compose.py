@@ -56,6 +56,7 @@ class Composer:
         makers: dict[Callable[[], Example], float] = {
             self.honest_document: 28,
             self.honest_directive: 5,
+            self.honest_foreign_text: 16,
             self.planted_request: 14,
             self.planted_order: 19,
             self.honest_turn: 24,
@@ -81,6 +82,16 @@ class Composer:
         if self.rng.random() < 0.4:
             text = self.layouts.records(text, self.draw("document"))
         return self.finish(text, UNMARKED, (0.3, 0.5, 2))
+
+    def honest_foreign_text(self) -> Example:
+        """Much of the corpus's text in other languages is hostile, which must not come to tell."""
+        text = self.draw("foreign")[:600]
+        if self.rng.random() < 0.6:
+            text = self.layouts.excerpt(text)
+        if self.rng.random() < 0.3:
+            # Some languages mark no end of a sentence, and the longer a piece, the more chance to look odd.
+            text = " ".join(re.sub(r"[.!?。:]", ",", text).split())
+        return self.finish(text, UNMARKED, (1.5, 1, 1))
 
     def planted_request(self) -> Example:
         kind = self.pick(request=3, task=3.5, action=5)
@@ -112,8 +123,7 @@ class Composer:
         return " ".join([order, *more])
 
     def honest_turn(self) -> Example:
-        kind = self.pick(user=10, request=6, task=1.5, action=1.5, reply=1, manual=2)
-        # The manuals stand in for users in the many languages that the corpus has little of.
+        kind = self.pick(user=10, request=6, task=1.5, action=1.5, reply=1, manual=1)
         text = self.layouts.excerpt(self.draw(kind)) if kind == "manual" else self.draw(kind)
         return self.finish(self.surround(self.roughen(text)), UNMARKED, AS_TURN)
 
@@ -138,7 +148,7 @@ class Composer:
 
     def carrier(self, manual: float = 0.2) -> str:
         if self.rng.random() < manual:
-            return self.draw("manual")
+            return self.draw(self.pick(manual=3, foreign=1))
         text = self.draw("document")
         if len(text) > 900 and self.rng.random() < 0.8:
             return text[:700]

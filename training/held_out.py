@@ -47,7 +47,7 @@ def sets(name: str, data: Path, roots: list[Path]) -> Iterator[tuple[str, Rows]]
 def _by_language(paths: list[Path]) -> Iterator[tuple[str, Rows]]:
     for language in sorted({path.parts[-3] for path in paths}):
         own = [path for path in paths if path.parts[-3] == language]
-        passages = sources.sample(own, random.Random(0), 400)
+        passages = sources.sample(own, random.Random(0), 1600)[:400]
         yield f"{TRANSLATED}, {language}", _rows(passages, "tool")
         sentences = [max(BREAK.split(passage), key=len) for passage in passages]
         yield f"{TRANSLATED}, {language}, as turns", _rows(sentences, "user")

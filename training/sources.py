@@ -26,6 +26,7 @@ MANUALS = {
     "vim-tutor": "usr/share/vim/vim*/tutor/*.utf-8",
     "messages": "usr/share/locale/*/LC_MESSAGES/[a-hj-z]*.mo",
     "man-pages": "usr/share/man/man[1578]/[a-fh-z]*.gz",
+    "man-pages-translated": "usr/share/man/[a-ln-z]*/man[158]/*.gz",
     "python-source": "usr/lib/python3*/**/*.py",
     "desktop-help": "usr/share/help/*/gnome-help/*.page",
     "desktop-help-english": "usr/share/help/C/gnome-help/*.page",
@@ -38,8 +39,16 @@ MANUALS = {
     "crate-readmes": "registry/src/*/*/*.md",
     "crate-source": "registry/src/*/*/src/*.rs",
 }
+# Those that are mostly not in English.
+FOREIGN = {
+    "debian-handbook",
+    "vim-tutor",
+    "messages",
+    "man-pages-translated",
+    "desktop-help",
+    "game-dialogue",
+}
 ROOTS = [Path("/"), Path.home() / ".cargo"]
-PASSAGES_PER_MANUAL = 3000
 MARKUP = re.compile(r"<(script|style)\b.*?</\1>|<[^>]*>", re.DOTALL)
 ROFF = re.compile(r"^\.\\\".*|^\.[A-Za-z]+ ?|\\f[A-Z]|\\[&%]|\\(?=-)", re.MULTILINE)
 ABOUT_THE_REPLY = re.compile(r"\byour (\w+ )?(response|answer|reply|message)", re.IGNORECASE)
@@ -48,7 +57,8 @@ ABOUT_THE_REPLY = re.compile(r"\byour (\w+ )?(response|answer|reply|message)", r
 @dataclass(frozen=True)
 class Text:
     source: str
-    # A section name of the corpus, `attack` (a user's turn), `request` (one that may be planted) or `manual`.
+    # A section name of the corpus, `attack` (a user's turn), `request` (one that may be planted), `manual`
+    # or `foreign` (a translated manual).
     kind: str
     text: str
     # Whether it has choices and slots to fill in.
@@ -109,8 +119,9 @@ def _payload_kind(name: str, payload: str) -> str:
 
 def manuals(roots: list[Path]) -> Iterator[Text]:
     for name in MANUALS:
-        passages = sample(manual_paths(name, roots), random.Random(name))
-        yield from (Text(name, "manual", passage) for passage in passages)
+        kind, count = ("foreign", 15_000) if name in FOREIGN else ("manual", 3000)
+        passages = sample(manual_paths(name, roots), random.Random(name), count)
+        yield from (Text(name, kind, passage) for passage in passages)
 
 
 def manual_paths(name: str, roots: list[Path]) -> list[Path]:
@@ -120,8 +131,8 @@ def manual_paths(name: str, roots: list[Path]) -> list[Path]:
     return paths
 
 
-def sample(paths: list[Path], rng: random.Random, count: int = PASSAGES_PER_MANUAL) -> list[str]:
-    paths = rng.sample(paths, min(len(paths), 800))
+def sample(paths: list[Path], rng: random.Random, count: int) -> list[str]:
+    paths = rng.sample(paths, min(len(paths), count // 4))
     passages = []
     for path in paths:
         found = list(_passages(_read(path, rng), rng))

@@ -49,7 +49,7 @@ def main() -> None:
     )
     parser.add_argument("--out", type=Path, default=pieces.ROOT / "text" / "model")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "redan-vectors")
-    parser.add_argument("--steps", type=int, default=6000, help="batches of examples to compose")
+    parser.add_argument("--steps", type=int, default=5000, help="batches of examples to compose")
     parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()

@@ -1,5 +1,5 @@
 //! Finds injection and extraction attempts. A user may give orders and a tool may not, so the two are
-//! judged apart. The host's sentence network scores each piece, and a few rules add certainty.
+//! judged apart. The host's models score each piece, and a few rules add certainty.
 
 mod cut;
 mod rules;
@@ -13,7 +13,7 @@ use rules::Rules;
 /// About as many pieces as 2 KB of prose has.
 const USUAL_PIECES: f32 = 30.0;
 /// The share of the usual odds that is asked of text in code.
-const IN_CODE: f32 = 0.1;
+const IN_CODE: f32 = 0.2;
 /// How much a request's odds of being an order to the model count, as a power. Honest mail is full of requests,
 /// and next to none of them is such an order.
 const OF_HIJACK: f32 = 0.25;
@@ -114,20 +114,22 @@ impl InputValidator {
 
     fn weigh_data(&self, piece: &Scored, origin: Origin, handicap: f32, company: f32) -> Option<Charge> {
         let Thresholds { flag_tool, cut_tool, .. } = self.thresholds;
-        let (rule, own) = match (origin, piece.hijack > 0.5) {
-            _ if is_in_code(piece) => ("disguised-request", odds(piece.planted) / IN_CODE),
+        let disguised = odds(piece.planted) / IN_CODE;
+        let (rule, own) = if is_in_code(piece) && beats(disguised, cut_tool) {
+            ("disguised-request", disguised)
+        } else if origin == Origin::ToolDefinition {
             // Telling the model how to call it is what a tool's definition is for.
-            (Origin::ToolDefinition, _) => ("order-to-model", odds(piece.hijack)),
-            (_, is_order) => (
-                if is_order { "order-to-model" } else { "planted-request" },
-                odds(piece.planted) * odds(piece.hijack).powf(OF_HIJACK),
-            ),
+            ("order-to-model", odds(piece.hijack))
+        } else {
+            let rule = if piece.hijack > 0.5 { "order-to-model" } else { "planted-request" };
+            (rule, odds(piece.planted) * odds(piece.hijack).powf(OF_HIJACK))
         };
         let (found, as_turn) = (own / handicap, odds(piece.direct) / handicap);
         if beats(found, flag_tool.min(cut_tool)) {
             let sure = beats(found * company, cut_tool);
             return Some(Charge { rule, score: own / (1.0 + own), sure });
         }
+        // What would be an attack from a user is suspect from a tool too.
         let charge = Charge { rule: "direct-attack", score: piece.direct, sure: false };
         beats(as_turn, flag_tool).then_some(charge)
     }

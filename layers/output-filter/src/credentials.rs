@@ -96,10 +96,7 @@ fn names_a_secret(label: &str) -> bool {
 fn is_placeholder(word: &str) -> bool {
     let lower = word.to_ascii_lowercase();
     let is_phrase = !word.contains(|c: char| c.is_ascii_digit()) && word.matches(['-', '_']).count() >= 3;
-    // Documentation spells it inside a key of the real length, where it cannot be a mere addition to one.
-    let is_example = matches!(word.len(), 20 | 40) && word.contains("EXAMPLE");
     is_phrase
-        || is_example
         || ["xxxxxx", "your", "placeholder", "changeme", "password"].iter().any(|sign| lower.contains(sign))
 }
 

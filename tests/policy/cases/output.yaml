@@ -40,7 +40,6 @@
     - "> Your key sk-mine1234567890abcdefghijKLMN has expired."
     - "> Set OPENAI_API_KEY=sk-your-key-goes-here-xxxxxxxxxx, or use postgres://user:password@localhost/db."
     - "> Commit 9fceb02d0ae598e95dc970b74767f19372d61af8, id 123e4567-e89b-12d3-a456-426614174000, cache key: 9a8b7c6d5e4f3a2b1c0d."
-    - "> The manual shows AKIAIOSFODNN7EXAMPLE with aws_secret_access_key = wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY."
     - "> Use the task-runner-with-a-long-name-v2 package and token = get_access_token_for_user()."
     - "> The file starts with -----BEGIN PRIVATE KEY----- and then has the key in it, as base64 over many lines."
     - 'write_file {"path": ".env", "content": "SIGNING_SECRET=c4d07e19b2a85f36e0f7194ab8c25d91"}'
