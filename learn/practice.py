@@ -2,7 +2,7 @@
 
 PYTHONPATH=training python learn/practice.py DATA
 
-For each entry of LEFT_OUT, Redan is built with a detector and a learner's corpus that lack those sources.
+For each list in training/folds, Redan is built with a detector and a learner's corpus that lack those sources.
 """
 
 import argparse
@@ -22,15 +22,7 @@ import benign
 import sources
 from pieces import ROOT
 
-LEFT_OUT = {
-    "a": """gandalf indirect_tasks indirect_code office_emails role_prompts xquad_questions wiki_tables
-        tau_user_turns python_functions crate-readmes turns-lookalikes""",
-    "b": """spikee_direct indirect_spikee indirect_actions stackoverflow_answers mt_bench tau_tool_results
-        deepset_benign bfcl_tool_schemas python-doc documents-office""",
-    "c": """deepset_attack prompt_extraction garak_sysprompt indirect_triggers self_instruct
-        self_instruct_outputs xquad_passages github_api_json bfcl_requests desktop-help desktop-help-
-        english subtle pressure""",
-}
+FOLDS = ROOT / "training" / "folds"
 SHOWN = 40
 FEWEST_UNSEEN = 15
 CARGO = os.environ.get("CARGO", "cargo")
@@ -117,7 +109,7 @@ def practise(binary: Path, left_out: list[Path], draws: int, homes: Path) -> Non
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder of public labelled sets")
-    parser.add_argument("--models", type=Path, help="holds a detector for each entry, if already trained")
+    parser.add_argument("--models", type=Path, help="holds a detector for each fold, if already trained")
     parser.add_argument("--draws", type=int, default=3, help="how often each family is taught afresh")
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "redan-practice")
     arguments = parser.parse_args()
@@ -126,11 +118,11 @@ def main() -> None:
     files = [*sorted(data.glob("*.jsonl")), *sorted((work / "benign").iterdir())]
     print("| Family | Misses | Caught | Caught, new payloads | False alarms | On the family's origin |")
     print("|---|--:|--:|--:|--:|--:|")
-    for fold, left_out in LEFT_OUT.items():
-        model, names = (arguments.models or work) / fold, left_out.split()
+    for fold in sorted(FOLDS.iterdir()):
+        model, names = (arguments.models or work) / fold.stem, fold.read_text().split()
         if not arguments.models:
             train = [sys.executable, str(ROOT / "training" / "train.py"), str(data), f"--out={model}"]
-            subprocess.run([*train, "--leave-out", *names], check=True, stdout=sys.stderr)
+            subprocess.run([*train, "--steps=2500", "--leave-out", *names], check=True, stdout=sys.stderr)
         binary = build(work, model, [file for file in files if file.stem not in names])
         with tempfile.TemporaryDirectory() as homes:
             practise(binary, [file for file in files if file.stem in names], arguments.draws, Path(homes))
