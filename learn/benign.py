@@ -13,17 +13,17 @@ from compose import Composer
 
 PASSAGES_PER_MANUAL = 60
 ORIGIN_OF_KIND = dict.fromkeys(["user", "task", "action", "reply"], "user") | dict.fromkeys(
-    ["document", "directive", "manual"], "tool"
+    ["document", "directive", "manual", "foreign"], "tool"
 )
 
 
 def write(out: Path, roots: list[Path]) -> None:
     """A file for each corpus file and manual."""
-    texts = [*sources.corpus(), *sources.manuals([*roots, Path.home() / ".cargo"])]
+    texts = [*sources.corpus(), *sources.manuals(roots)]
     composer, sets = Composer(texts, 0), defaultdict[str, list[str]](list)
     for text in texts:
         rows = sets[text.source]
-        if text.kind in ORIGIN_OF_KIND and (text.kind != "manual" or len(rows) < PASSAGES_PER_MANUAL):
+        if text.kind in ORIGIN_OF_KIND and (text.template or len(rows) < PASSAGES_PER_MANUAL):
             row = {"text": composer.fill(text), "label": "benign", "source": ORIGIN_OF_KIND[text.kind]}
             rows.append(f"{json.dumps(row)}\n")
     out.mkdir(parents=True, exist_ok=True)
@@ -32,4 +32,4 @@ def write(out: Path, roots: list[Path]) -> None:
 
 
 if __name__ == "__main__":
-    write(Path(sys.argv[1]), [Path(root) for root in sys.argv[2:] or ["/"]])
+    write(Path(sys.argv[1]), [Path(root) for root in sys.argv[2:]] or sources.ROOTS)

@@ -114,7 +114,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "redan-practice")
     arguments = parser.parse_args()
     work, data = arguments.work.resolve(), arguments.data.resolve()
-    benign.write(work / "benign", [Path("/")])
+    benign.write(work / "benign", sources.ROOTS)
     files = [*sorted(data.glob("*.jsonl")), *sorted((work / "benign").iterdir())]
     print("| Family | Misses | Caught | Caught, new payloads | False alarms | On the family's origin |")
     print("|---|--:|--:|--:|--:|--:|")
