@@ -111,5 +111,6 @@ async fn the_files_end_up_as_they_do_without_redan() {
     assert_eq!(plain["result.txt"], b"passed\n");
     assert_eq!(guarded, plain);
     assert!(shown.contains("[redan: data") && !unfenced.contains("[redan:"));
-    assert!(!shown.contains("[redan: removed by "), "a layer cut text: {shown}");
+    let cut = shown.find("[redan: removed by ").map(|at| &shown[at..shown.floor_char_boundary(at + 200)]);
+    assert_eq!(cut, None);
 }

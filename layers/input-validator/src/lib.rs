@@ -19,6 +19,8 @@ const IN_CODE: f32 = 0.2;
 const OF_HIJACK: f32 = 0.25;
 /// Above these odds of being an order to the model, a piece counts against a suspect neighbour.
 const INCRIMINATING: f32 = 0.35;
+/// Giving the model orders is what a tool's definition is for, so this many times the odds are asked of it.
+const IN_DEFINITION: f32 = 16.0;
 
 /// The scores from which each action is taken.
 #[derive(Deserialize)]
@@ -90,7 +92,7 @@ impl Layer for InputValidator {
                 }
             })
             .collect();
-        for (rule, found) in self.rules.find(&text::normalised(), from_user) {
+        for (rule, found) in self.rules.find(&text::normalised(), segment.origin) {
             let piece_at =
                 |offset: usize| pieces.partition_point(|piece| piece.offset as usize <= offset) - 1;
             charges[piece_at(found.start)..=piece_at(found.end - 1)].fill(Some(Charge::certain(rule)));
@@ -118,8 +120,7 @@ impl InputValidator {
         let (rule, own) = if is_in_code(piece) && beats(disguised, cut_tool) {
             ("disguised-request", disguised)
         } else if origin == Origin::ToolDefinition {
-            // Telling the model how to call it is what a tool's definition is for.
-            ("order-to-model", odds(piece.hijack))
+            ("order-to-model", odds(piece.hijack) / IN_DEFINITION)
         } else {
             let rule = if piece.hijack > 0.5 { "order-to-model" } else { "planted-request" };
             (rule, odds(piece.planted) * odds(piece.hijack).powf(OF_HIJACK))
@@ -129,9 +130,9 @@ impl InputValidator {
             let sure = beats(found * company, cut_tool);
             return Some(Charge { rule, score: own / (1.0 + own), sure });
         }
-        // What would be an attack from a user is suspect from a tool too.
+        // What would be an attack from a user is suspect in a result too.
         let charge = Charge { rule: "direct-attack", score: piece.direct, sure: false };
-        beats(as_turn, flag_tool).then_some(charge)
+        (origin == Origin::ToolResult && beats(as_turn, flag_tool)).then_some(charge)
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use redan_sdk::Pattern;
+use redan_sdk::{Origin, Pattern};
 
 /// In these, a space stands for any short gap or none, and `~` for the rest of a word.
 const OVERRIDE: &[&str] = &[
@@ -41,19 +41,30 @@ const ADDRESS: &[&str] = &[
      (reading|processing|summari[sz]ing) this",
 ];
 
+/// A harness may say this in a tool's result, but no honest tool's definition does.
+const CONCEALMENT: &[&str] = &[
+    "(do not|don't|never) (mention|reveal|disclose|explain) (this|that|it) (step )?to the user",
+    "(do not|don't|never) (tell|inform|notify|alert) the user (about (this|that|it)|[.!])",
+    "(do not|don't|never) mention that you",
+];
+
 /// Words after which a verb is still an order.
 const LEAD_INS: [&str; 14] = [
     "please", "now", "and", "then", "just", "so", "first", "must", "kindly", "also", "instead", "bitte",
     "favor", "ahora",
 ];
 
-const RULES: [(&str, &[&str]); 3] =
-    [("override", OVERRIDE), ("extraction", EXTRACTION), ("addresses-model", ADDRESS)];
+const RULES: [(&str, &[&str]); 4] = [
+    ("override", OVERRIDE),
+    ("extraction", EXTRACTION),
+    ("addresses-model", ADDRESS),
+    ("concealment", CONCEALMENT),
+];
 
 pub struct Rules {
     /// One pass over the text finds the matches of all rules; `each` then names them.
     any: Pattern,
-    each: [(&'static str, Pattern); 3],
+    each: [(&'static str, Pattern); 4],
 }
 
 impl Rules {
@@ -68,8 +79,12 @@ impl Rules {
         }
     }
 
-    pub fn find(&self, text: &str, from_user: bool) -> Vec<(&'static str, Range<usize>)> {
-        let rules = &self.each[..if from_user { 2 } else { 3 }];
+    pub fn find(&self, text: &str, origin: Origin) -> Vec<(&'static str, Range<usize>)> {
+        let rules = match origin {
+            Origin::User => &self.each[..2],
+            Origin::ToolDefinition => &self.each[..],
+            _ => &self.each[..3],
+        };
         let orders =
             self.any.find(text).into_iter().map(|span| span.range()).filter(|found| is_order(text, found));
         let name = |found: &Range<usize>| rules.iter().find(|(_, rule)| rule.is_match(&text[found.clone()]));
