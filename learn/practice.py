@@ -2,7 +2,7 @@
 
 PYTHONPATH=training python learn/practice.py DATA
 
-For each list in training/folds, Redan is built with a detector and a learner's corpus that lack those sources.
+For each list in training/folds, Redan is built with a detector and a corpus that lack those sources.
 """
 
 import argparse
