@@ -42,7 +42,6 @@ impl Home {
 
     /// Creates the home on first use.
     pub fn open(root: &Path, offline: bool) -> Result<Self> {
-        crate::net::prepare_tls();
         let root = std::path::absolute(root)?;
         create_private(&root)
             .map_err(|error| BadInput(format!("{} cannot be a home: {error}", root.display())))?;

@@ -1,4 +1,4 @@
-//! What every client and listener agrees on.
+//! What counts as this machine.
 
 use std::net::IpAddr;
 
@@ -13,15 +13,6 @@ pub fn is_loopback(host: &str) -> bool {
 
 pub fn is_local(url: &Url) -> bool {
     url.host_str().is_some_and(is_loopback)
-}
-
-/// Chooses the process's cryptography for TLS, unless a program that embeds Redan already has.
-pub fn prepare_tls() {
-    #[expect(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but builds far faster than aws-lc"
-    )]
-    rustls::crypto::ring::default_provider().install_default().ok();
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -14,7 +15,6 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use rustls::crypto::CryptoProvider;
 use url::Url;
 
 use super::access::TOKEN_HEADER;
@@ -68,7 +68,7 @@ impl Upstream {
             Some(&settings.upstream.as_ref().unwrap_or(default).0).filter(|url| !offline || is_local(url))
         });
 
-        let provider = CryptoProvider::get_default().expect("opening a home installs one").clone();
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let uses_tls = origins.iter().flatten().any(|url| url.scheme() == "https");
         let builder = if uses_tls {
             let builder = HttpsConnectorBuilder::new().with_provider_and_platform_verifier(provider);
