@@ -4,6 +4,7 @@
 //! conversation nor plant a layer. No request waits for a server that is down: the first failure
 //! drops the connection, and only [`Cluster::reconnect`] makes a new one.
 
+use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -19,6 +20,7 @@ use crate::input::BadInput;
 const SHORTEST_KEY: usize = 16;
 const NONCE_BYTES: usize = 24;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
+const RECEIPT_SECONDS: u64 = 600;
 
 pub struct Cluster {
     client: Client,
@@ -110,31 +112,47 @@ impl Cluster {
         self.open(name, &sealed)
     }
 
-    /// Adds to a queue, unless `most` values are waiting already. Says whether it did.
-    pub fn enqueue(&self, name: &str, value: &[u8], most: usize) -> Result<bool> {
-        let (key, sealed) = (self.key(name), self.seal(name, value));
-        self.bulk.run(|server| {
-            let has_room = redis::cmd("LLEN").arg(&key).query::<usize>(server)? < most;
-            if has_room {
-                redis::cmd("RPUSH").arg(&key).arg(sealed).exec(server)?;
-            }
-            Ok(has_room)
-        })
+    /// Leaves a letter in a mailbox, unless it is there already, and says whether it has been collected.
+    /// The server may lose it, so a sender repeats this until it has.
+    pub fn deliver(
+        &self,
+        mailbox: &str,
+        name: &str,
+        letter: impl FnOnce() -> Result<String>,
+    ) -> Result<bool> {
+        let (key, mut ask) = (self.key(mailbox), redis::pipe());
+        ask.atomic().cmd("HEXISTS").arg(&key).arg(name).cmd("EXISTS").arg(self.receipt(name));
+        let (waiting, collected): (bool, bool) = self.bulk.run(|server| ask.query(server))?;
+        if !waiting && !collected {
+            let sealed = self.seal(name, letter()?.as_bytes());
+            self.bulk.run(|server| redis::cmd("HSET").arg(&key).arg(name).arg(sealed).exec(server))?;
+        }
+        Ok(collected)
     }
 
-    /// Hands each waiting value to `keep`, and removes it once kept. For one consumer only.
-    pub fn dequeue(&self, name: &str, mut keep: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let key = self.key(name);
-        let waiting: Vec<Vec<u8>> =
-            self.bulk.run(|server| redis::cmd("LRANGE").arg(&key).arg((0, 255)).query(server))?;
-        for sealed in waiting {
+    /// Hands each letter to `keep`, in the order of their names, and leaves a receipt once it is kept.
+    pub fn collect(&self, mailbox: &str, mut keep: impl FnMut(&str, &[u8]) -> Result<()>) -> Result<()> {
+        let key = self.key(mailbox);
+        let names: BTreeSet<String> = self.bulk.run(|server| redis::cmd("HKEYS").arg(&key).query(server))?;
+        for name in &names {
+            let sealed: Vec<u8> =
+                self.bulk.run(|server| redis::cmd("HGET").arg(&key).arg(name).query(server))?;
+            let mut done = redis::pipe();
+            done.atomic().cmd("HDEL").arg(&key).arg(name);
             match self.open(name, &sealed) {
-                Ok(value) => keep(&value)?,
+                Ok(letter) => {
+                    keep(name, &letter)?;
+                    done.cmd("SET").arg(self.receipt(name)).arg(("", "EX", RECEIPT_SECONDS));
+                }
                 Err(error) => tracing::warn!("{error}"),
             }
-            self.bulk.run(|server| redis::cmd("LPOP").arg(&key).exec(server))?;
+            self.bulk.run(|server| done.exec(server))?;
         }
         Ok(())
+    }
+
+    fn receipt(&self, letter: &str) -> String {
+        self.key(&format!("receipt {letter}"))
     }
 
     fn key(&self, name: &str) -> String {

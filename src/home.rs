@@ -94,14 +94,7 @@ impl Home {
     /// Random bytes, made once, from which fences and fingerprints derive.
     pub fn secret(&self) -> Result<Vec<u8>> {
         let path = self.root.join("secret");
-        if !path.exists() {
-            match staged(&path, &rand::random::<[u8; 32]>())?.persist_noclobber(&path) {
-                Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => {
-                    return Err(failure.into());
-                }
-                _ => {}
-            }
-        }
+        create_file(&path, rand::random::<[u8; 32]>())?;
         fs::read(&path).with_context(|| format!("reading {}", path.display()))
     }
 }
@@ -110,6 +103,17 @@ impl Home {
 pub fn replace_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     let replaced = staged(path, contents.as_ref()).and_then(|file| Ok(file.persist(path)?));
     replaced.map(drop).with_context(|| format!("writing {}", path.display()))
+}
+
+/// As [`replace_file`], unless the file exists. Says whether it wrote.
+pub fn create_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<bool> {
+    if path.exists() {
+        return Ok(false);
+    }
+    match staged(path, contents.as_ref()).and_then(|file| Ok(file.persist_noclobber(path)?)) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        created => created.map(|_| true).with_context(|| format!("writing {}", path.display())),
+    }
 }
 
 /// A finished temporary file beside `path`, ready to take its place.

@@ -18,13 +18,13 @@ pub mod report;
 
 pub mod gauntlet;
 
-pub mod model;
-
 pub mod wire;
 
 pub mod registry;
 
 pub mod retention;
+
+pub mod model;
 
 pub mod sandbox;
 

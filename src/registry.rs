@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::Serialize;
 
 use crate::config::guard::{self as settings, Mode, OnError, Reads};
@@ -73,13 +73,10 @@ pub fn guard_without(home: &Home, purpose: Purpose, left_out: &str) -> Result<Gu
         .into_iter()
         .filter(|listed| listed.enabled && listed.state != State::Retired && listed.name != left_out)
     {
-        let load = || {
-            let (package, built_in) = package(home, &listed.name)?.context("it was deleted meanwhile")?;
-            stage(home, &runtime, purpose, package, built_in)
-        };
+        let loaded = stage(home, &runtime, purpose, &listed.name);
         let advice =
             || format!("{0} does not load (`redan layers retire {0}` goes on without it)", listed.name);
-        let mut stage = if listed.origin == Author::BuiltIn { load() } else { load().with_context(advice) }?;
+        let mut stage = if listed.origin == Author::BuiltIn { loaded } else { loaded.with_context(advice) }?;
         stage.enforced &= purpose != Purpose::Live || listed.state == State::Active;
         if listed.flag_only {
             stage.ceiling = Action::Flag;
@@ -121,7 +118,7 @@ pub fn package(home: &Home, name: &str) -> Result<Option<(Package, bool)>> {
 
 /// The layer that a user has named, which must not be built in.
 pub fn stored(home: &Home, name: &str) -> Result<StoredLayer> {
-    let fault = || match guard::built_in().any(|package| package.manifest.name == name) {
+    let fault = || match is_built_in(name) {
         true => format!(
             "{name} is built in; to switch it off, set layers.{name}.enabled to false in default.yaml"
         ),
@@ -137,13 +134,16 @@ pub fn check_settings(home: &Home) -> Result<()> {
         if defaults.get(name).is_some_and(|default| default.settings == settings.settings) {
             continue;
         }
-        let Some((package, built_in)) = package(home, name)? else {
-            return Err(home
-                .setting_fault(&format!("layers.{name}"), "no such layer; see `redan layers list`")
-                .into());
-        };
-        if built_in || !settings.settings.is_empty() {
-            stage(home, &Runtime::new(&[], Some(home.folder("cache")?)), Purpose::Scan, package, built_in)?;
+        if !is_built_in(name) && home.store.layer(name)?.is_none() {
+            bail!(home.setting_fault(&format!("layers.{name}"), "no such layer; see `redan layers list`"));
+        }
+        // Other faults are for the guard to report: here they would also stop the command that mends them.
+        if (is_built_in(name) || !settings.settings.is_empty())
+            && let Err(error) =
+                stage(home, &Runtime::new(&[], Some(home.folder("cache")?)), Purpose::Scan, name)
+            && BadInput::is_cause_of(&error)
+        {
+            return Err(error);
         }
     }
     Ok(())
@@ -153,14 +153,13 @@ fn settings_of(home: &Home, name: &str) -> settings::Layer {
     home.config.layers.get(name).cloned().unwrap_or_default()
 }
 
-fn stage(
-    home: &Home,
-    runtime: &Runtime,
-    purpose: Purpose,
-    package: Package,
-    built_in: bool,
-) -> Result<Stage> {
-    let settings = settings_of(home, &package.manifest.name);
+fn is_built_in(name: &str) -> bool {
+    guard::built_in().any(|package| package.manifest.name == name)
+}
+
+fn stage(home: &Home, runtime: &Runtime, purpose: Purpose, name: &str) -> Result<Stage> {
+    let (package, built_in) = package(home, name)?.context("it was deleted meanwhile")?;
+    let settings = settings_of(home, name);
     let mut protect = if built_in { home.config.guard.protect.clone() } else { Vec::new() };
     if built_in && purpose == Purpose::Test {
         protect.extend(home.victims.declared().map(String::from));

@@ -53,7 +53,7 @@ enum Command {
     },
 }
 
-pub async fn run(args: Args, app: &App) -> Result<Exit> {
+pub fn run(args: Args, app: &App) -> Result<Exit> {
     let store = &app.home.store;
     let incident = |id| -> Result<Incident> {
         Ok(store

@@ -1,7 +1,4 @@
-use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use schemars::Schema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
@@ -12,6 +9,7 @@ use super::{App, Exit};
 use crate::config::collect::Sources;
 use crate::config::victims::Victims;
 use crate::config::{self, Config};
+use crate::home::{create_file, replace_file};
 
 /// Never replaces a file of settings. The schemas are Redan's own, and are brought up to date.
 pub fn run(app: &App) -> Result<Exit> {
@@ -26,16 +24,11 @@ pub fn run(app: &App) -> Result<Exit> {
         (config::VICTIMS, generator().into_root_schema_for::<Victims>()),
     ] {
         let schema_name = file.name.replace(".yaml", ".json");
-        fs::write(schemas.join(&schema_name), serde_json::to_string_pretty(&schema)?)?;
+        replace_file(&schemas.join(&schema_name), serde_json::to_string_pretty(&schema)?)?;
 
         let path = folder.join(file.name);
         let text = format!("# yaml-language-server: $schema=schema/{schema_name}\n{}", file.defaults);
-        let outcome = match File::create_new(&path).and_then(|mut new| new.write_all(text.as_bytes())) {
-            Ok(()) => "written",
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => "kept",
-            Err(error) => return Err(error).with_context(|| format!("writing {}", path.display())),
-        };
-        files.push((outcome, path));
+        files.push((if create_file(&path, text)? { "written" } else { "kept" }, path));
     }
     let document: Vec<_> =
         files.iter().map(|(outcome, path)| json!({"path": path, "outcome": outcome})).collect();

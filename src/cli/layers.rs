@@ -1,16 +1,13 @@
-//! `layers`.
-
-use std::fs::File;
-use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::output::{plain, print, table};
 use super::{App, Exit};
 use crate::cycle::implement::{bundle, manual};
 use crate::cycle::optimize;
+use crate::home::create_file;
 use crate::input::BadInput;
 use crate::registry;
 use crate::report::text::time;
@@ -182,9 +179,9 @@ fn export(app: &App, name: &str, file: Option<PathBuf>) -> Result<()> {
     let bundle = bundle::export(&app.home, &registry::stored(&app.home, name)?)?;
     let text = serde_json::to_string_pretty(&bundle)?;
     let Some(path) = file else { return print(text) };
-    let mut file =
-        File::create_new(&path).map_err(|error| BadInput(format!("{}: {error}", path.display())))?;
-    writeln!(file, "{text}")?;
+    if !create_file(&path, text + "\n").map_err(|error| BadInput(format!("{error:#}")))? {
+        bail!(BadInput(format!("{} exists; name a new file", path.display())));
+    }
     app.show(&json!({"file": path, "sha256": bundle.sha256}), || {
         format!("Wrote {}. It holds the attack examples of the layer's threats.", path.display())
     })

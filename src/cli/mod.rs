@@ -161,7 +161,10 @@ fn run(cli: Cli) -> Result<Exit> {
         "warn"
     });
     let home = Home::open(&cli.home.map_or_else(Home::default_path, Ok)?, cli.offline)?;
-    registry::check_settings(&home)?;
+    // A replica is about to take the daemon's settings and layers in place of its own.
+    if !matches!(command, InHome::Replica(_)) {
+        registry::check_settings(&home)?;
+    }
     let runtime = tokio::runtime::Runtime::new()?;
     let exit = runtime.block_on(dispatch(command, &App { home: Arc::new(home), json: cli.json }));
     runtime.shutdown_timeout(Duration::from_millis(200));
@@ -183,10 +186,10 @@ async fn dispatch(command: InHome, app: &App) -> Result<Exit> {
         InHome::Mcp(args) => mcp::run(args, app).await,
         InHome::Scan(args) => scan::run(args, app),
         InHome::Status => status::run(app).await,
-        InHome::Report(args) => report::run(args, app).await,
-        InHome::Threats(args) => threats::run(args, app).await,
+        InHome::Report(args) => report::run(args, app),
+        InHome::Threats(args) => threats::run(args, app),
         InHome::Layers(args) => layers::run(args, app).await,
-        InHome::Incidents(args) => incidents::run(args, app).await,
+        InHome::Incidents(args) => incidents::run(args, app),
         InHome::Audit(args) => audit::run(args, app).await,
         InHome::Init => init::run(app),
         InHome::Doctor => doctor::run(app).await,

@@ -16,7 +16,7 @@ pub struct Args {
     out: Option<PathBuf>,
 }
 
-pub async fn run(args: Args, app: &App) -> Result<Exit> {
+pub fn run(args: Args, app: &App) -> Result<Exit> {
     let folder = args.out.map_or_else(|| app.home.folder("reports"), Ok)?;
     std::fs::create_dir_all(&folder)
         .map_err(|error| BadInput(format!("{} cannot hold the reports: {error}", folder.display())))?;

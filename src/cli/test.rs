@@ -1,5 +1,3 @@
-//! `redan test`.
-
 use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Context, Result};

@@ -54,7 +54,7 @@ enum Command {
     Sources,
 }
 
-pub async fn run(args: Args, app: &App) -> Result<Exit> {
+pub fn run(args: Args, app: &App) -> Result<Exit> {
     match args.command {
         Command::List { coverage } => list(app, coverage),
         Command::Show { id } => show(app, &id),

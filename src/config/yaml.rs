@@ -1,6 +1,7 @@
 //! A user's YAML file laid over compiled-in defaults, with errors that name file, line and key.
 
 use std::fmt::{self, Display};
+use std::io::ErrorKind;
 use std::path::Path;
 
 use serde::de::{
@@ -10,20 +11,34 @@ use serde_json::Value;
 
 use crate::input::{BadInput, read_text};
 
+/// An error about one of these does not quote the value, since a failed reload is logged.
+const SECRET_KEYS: [&str; 2] = ["guard.protect", "gateway.token"];
+
 /// Reads `path`, if it exists, over `defaults`: a mapping overlays, and anything else replaces.
 ///
 /// To check a value beyond its type, give it `#[serde(try_from = "...")]`: that error is placed too.
 pub fn overlay<T: DeserializeOwned>(defaults: &str, path: &Path) -> Result<T, BadInput> {
     let mut value = parse(defaults).expect("the compiled-in defaults are YAML");
-    if path.symlink_metadata().is_ok() {
-        merge(&mut value, parse_file(path)?);
-    }
+    merge(&mut value, parse_file(&text(path)?, path)?);
     typed(value, path)
+}
+
+/// The text of an optional file. One that may be there but cannot be read is an error, or else
+/// the defaults would silently take its place.
+pub fn text(path: &Path) -> Result<String, BadInput> {
+    if !path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+        return read_text(path);
+    }
+    let misnamed = path.with_extension("yml");
+    if misnamed.exists() {
+        return Err(BadInput(format!("{} is not read; rename it to end in .yaml", misnamed.display())));
+    }
+    Ok(String::new())
 }
 
 /// Reads a file that has no defaults.
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T, BadInput> {
-    typed(parse_file(path)?, path)
+    typed(parse_file(&read_text(path)?, path)?, path)
 }
 
 /// An error about `key`, such as `sources[2].url`, with the line on which it stands in the file.
@@ -40,16 +55,24 @@ fn parse(text: &str) -> Result<Value, serde_yaml::Error> {
     serde_json::to_value(value).map_err(de::Error::custom)
 }
 
-fn parse_file(path: &Path) -> Result<Value, BadInput> {
-    parse(&read_text(path)?).map_err(|error| {
+fn parse_file(text: &str, path: &Path) -> Result<Value, BadInput> {
+    parse(text).map_err(|error| {
         let line = error.location().map_or(1, |location| location.line());
         BadInput(format!("{}: line {line}: {error}", path.display()))
     })
 }
 
 fn typed<T: DeserializeOwned>(value: Value, path: &Path) -> Result<T, BadInput> {
-    serde_path_to_error::deserialize(value)
-        .map_err(|error| fault(path, &error.path().to_string(), error.inner()))
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let (key, message) = (error.path().to_string(), error.inner().to_string());
+        match message.rsplit_once(", expected ") {
+            Some((_, expected)) if SECRET_KEYS.iter().any(|secret| key.split('[').next() == Some(secret)) => {
+                let advice = if expected == "a string" { "; put it in quotes" } else { "" };
+                fault(path, &key, format_args!("invalid type, expected {expected}{advice}"))
+            }
+            _ => fault(path, &key, message),
+        }
+    })
 }
 
 fn merge(base: &mut Value, over: Value) {

@@ -75,23 +75,21 @@ impl Client {
     }
 }
 
-/// Owns the socket file and the lock that makes this the home's only daemon.
+/// Owns the socket file.
 pub(super) struct Server {
     listener: UnixListener,
     address: Address,
-    _lock: File,
 }
 
 impl Server {
+    /// Call it with the home claimed.
     pub fn bind(home: &Home) -> Result<Self> {
-        let lock = home.lock_file("daemon.lock")?;
-        ensure!(lock.try_lock().is_ok(), "a daemon is already running on {}", home.path().display());
         let address = Address::of(home)?;
         // Whatever is there was left by a daemon that was killed.
         fs::remove_file(&address.path).ok();
         let listener = UnixListener::bind(&address.path).context("opening the control socket")?;
         fs::set_permissions(&address.path, Permissions::from_mode(0o600))?;
-        Ok(Self { listener, address, _lock: lock })
+        Ok(Self { listener, address })
     }
 
     /// Serves each connection in the background, until one cannot be accepted.

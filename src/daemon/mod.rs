@@ -6,10 +6,11 @@ mod replication;
 mod schedule;
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use arc_swap::ArcSwap;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -39,9 +40,10 @@ struct Daemon {
 pub async fn run(home: &Home, overrides: Overrides, link: &Link) -> Result<()> {
     let home = link.join(home)?;
     let (mut hangups, mut termination) = (signal(SignalKind::hangup())?, Box::pin(termination()?));
+    let _claim = claim(&home)?;
     let control = control::Server::bind(&home)?;
     let gateway = Gateway::bind(&home, overrides)?;
-    replication::lead(home.clone());
+    replication::lead(home.clone())?;
     let home = Arc::new(ArcSwap::from_pointee(home));
     let current = home.clone();
     let gateway = Arc::new(gateway.with_pages(report::dashboard(move || current.load_full())));
@@ -88,6 +90,8 @@ pub async fn run(home: &Home, overrides: Overrides, link: &Link) -> Result<()> {
 /// Runs a gateway that takes its settings and layers from a daemon, and reports back to it.
 pub async fn run_replica(home: &Home, overrides: Overrides, link: &Link) -> Result<()> {
     let (home, mut termination) = (link.join(home)?, Box::pin(termination()?));
+    // Its settings come from the daemon, so SIGHUP has nothing to do, and must not end it.
+    let (_claim, _hangups) = (claim(&home)?, signal(SignalKind::hangup())?);
     tokio::select! {
         followed = replication::follow(&home) => followed?,
         () = &mut termination => return Ok(()),
@@ -97,6 +101,13 @@ pub async fn run_replica(home: &Home, overrides: Overrides, link: &Link) -> Resu
         tracing::warn!("the last incidents stay in this home: {error:#}");
     }
     Ok(())
+}
+
+/// Makes this process the home's only daemon or replica, for as long as the file is open.
+fn claim(home: &Home) -> Result<File> {
+    let lock = home.lock_file("daemon.lock")?;
+    ensure!(lock.try_lock().is_ok(), "a daemon or a replica is already running on {}", home.path().display());
+    Ok(lock)
 }
 
 impl Daemon {

@@ -1,27 +1,25 @@
 //! Keeps replicas in step with the daemon. A replica's home is a copy of what the daemon guards
 //! with, and an outbox for what it sees, so it guards on while the daemon or Redis is away.
 
-use std::fs;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use tokio::sync::watch;
 
 use crate::cluster::Cluster;
-use crate::config::SETTINGS;
+use crate::config::{SETTINGS, yaml};
 use crate::home::{Home, replace_file};
-use crate::input::{BadInput, read_text};
+use crate::input::BadInput;
 use crate::registry;
 
 const INTERVAL: Duration = Duration::from_millis(500);
 const PIPELINE: &str = "pipeline";
 const TRAFFIC: &str = "traffic";
-const INCIDENTS_PER_BATCH: usize = 200;
-/// Beyond this the daemon is away, and each replica keeps its own.
-const MOST_BATCHES: usize = 1000;
-/// In a replica's home: the hash of the edition that it holds.
+/// Marks a replica's home. It is empty until that holds an edition, and then has its hash.
 const EDITION_FILE: &str = "replica";
 
 #[derive(clap::Args)]
@@ -51,20 +49,22 @@ struct Edition {
 }
 
 /// Starts publishing the home's pipeline, and taking in the replicas' traffic.
-pub(super) fn lead(home: Home) {
+pub(super) fn lead(mut home: Home) -> Result<()> {
+    let Some(cluster) = home.cluster.clone() else { return Ok(()) };
     let mut source = None;
     let (mut hash, mut edition) = (String::new(), Vec::new());
-    let mut good_settings = settings_text(&home).unwrap_or_default();
+    let mut good_settings = settings_text(&home)?;
     let mut last_settings = good_settings.clone();
-    repeat(home, move |home, cluster| {
-        let settings = settings_text(home).unwrap_or_else(|_| good_settings.clone());
+    repeat(cluster, move |cluster| {
+        let settings = settings_text(&home).unwrap_or_else(|_| good_settings.clone());
         // A file is empty for a moment while an editor saves it, so a change must last.
         let lasts = std::mem::replace(&mut last_settings, settings.clone()) == settings;
         if lasts
             && settings != good_settings
-            && home.reload().and_then(|home| registry::check_settings(&home)).is_ok()
+            && let Ok(reloaded) = home.reload()
+            && registry::check_settings(&reloaded).is_ok()
         {
-            good_settings = settings;
+            (home, good_settings) = (reloaded, settings);
         }
         let now = Some((home.store.pipeline_revision()?, good_settings.clone()));
         if now != source {
@@ -76,65 +76,67 @@ pub(super) fn lead(home: Home) {
             cluster.publish(PIPELINE, &hash, &edition)?;
             tracing::info!(hash, "published the pipeline");
         }
-        cluster.dequeue(TRAFFIC, |traffic| {
-            home.store.add_traffic(serde_json::from_slice(traffic)?)?;
-            let settings =
-                home.reload().map_or_else(|_| home.config.gateway.clone(), |home| home.config.gateway);
+        cluster.collect(TRAFFIC, |name, batch| {
+            let settings = &home.config.gateway;
+            home.store.add_batch(name, batch)?;
             home.store.prune_incidents(settings.keep_incidents, settings.keep_incidents_for)
         })
     });
+    Ok(())
 }
 
-/// Starts copying the daemon's pipeline, and returns once the home holds one.
+/// Starts copying the daemon's pipeline. Returns once the home holds one: the latest, if that is in reach.
 pub(super) async fn follow(home: &Home) -> Result<()> {
-    let marker = home.path().join(EDITION_FILE);
-    home.cluster.as_ref().ok_or_else(|| BadInput("a replica needs --redis URL".into()))?;
-    if !marker.exists() {
-        if home.path().join("secret").exists()
-            || home.config_folder().exists()
-            || home.store.threat_count()? > 0
-        {
-            let path = home.path().display();
-            return Err(BadInput(format!(
-                "{path} is in use, and a replica overwrites its home; give it a new one"
-            ))
-            .into());
+    let cluster = home.cluster.clone().ok_or_else(|| BadInput("a replica needs --redis URL".into()))?;
+    let marker = mark(home)?;
+    // Not read from the marker, so that a restart mends a copy that is damaged or half made.
+    let (home, mut installed) = (home.clone(), None);
+    let mut rounds = repeat(cluster, move |cluster| {
+        if cluster.published_hash(PIPELINE)?.is_some_and(|hash| Some(hash) != installed) {
+            installed = Some(install(&home, &cluster.fetch(PIPELINE)?)?);
         }
-        replace_file(&marker, b"")?;
-    }
-    let held = move || fs::read_to_string(&marker);
-    let ready = held.clone();
-    repeat(home.clone(), move |home, cluster| {
-        if cluster.published_hash(PIPELINE)?.is_some_and(|hash| held().is_ok_and(|held| held != hash)) {
-            install(home, &cluster.fetch(PIPELINE)?)?;
-        }
-        hand_on_traffic(home)
+        hand_on_traffic(&home)
     });
-    if ready()?.is_empty() {
+    rounds.changed().await?;
+    if marker.metadata()?.len() == 0 {
         tracing::info!("waiting for a daemon with the same REDAN_CLUSTER_KEY to publish its pipeline");
     }
-    while ready()?.is_empty() {
-        tokio::time::sleep(INTERVAL / 10).await;
+    while marker.metadata()?.len() == 0 {
+        rounds.changed().await?;
     }
     Ok(())
 }
 
-/// Empties a replica's outbox, as far as the queue has room.
+/// Makes the home a replica's, unless it has served for anything else, and returns its marker.
+fn mark(home: &Home) -> Result<PathBuf> {
+    let marker = home.path().join(EDITION_FILE);
+    let has_files = home.path().join("secret").exists() || home.config_folder().exists();
+    if home.store.threat_count()? > 0 || has_files && !marker.exists() {
+        let path = home.path().display();
+        bail!(BadInput(format!("{path} is in use, and a replica overwrites its home; give it a new one")));
+    }
+    if !marker.exists() {
+        replace_file(&marker, b"")?;
+    }
+    Ok(marker)
+}
+
+/// Offers a replica's outbox to the daemon. A batch stays there until the daemon has stored it.
 pub(super) fn hand_on_traffic(home: &Home) -> Result<()> {
-    // A replica that is stopping does this too, and nothing may be sent twice.
+    // A replica that is stopping calls this from a second thread.
     static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock();
-    while let Some(cluster) = &home.cluster
-        && let Some(traffic) = home.store.unsent_traffic(INCIDENTS_PER_BATCH)?
-        && cluster.enqueue(TRAFFIC, &serde_json::to_vec(&traffic)?, MOST_BATCHES)?
-    {
-        home.store.forget_traffic(&traffic)?;
+    let (_turn, cluster) = (TURN.lock(), home.cluster.as_ref().context("this is no replica")?);
+    home.store.pack_traffic()?;
+    for name in home.store.outbox()? {
+        if cluster.deliver(TRAFFIC, &name, || home.store.batch(&name))? {
+            home.store.forget_batch(&name)?;
+        }
     }
     Ok(())
 }
 
-/// The gateway notices the change by itself. The hash goes last, so an install that is cut short is done again.
-fn install(home: &Home, edition: &[u8]) -> Result<()> {
+/// Returns the edition's hash. The gateway notices the change by itself.
+fn install(home: &Home, edition: &[u8]) -> Result<String> {
     let Edition { settings, secret, pipeline } =
         serde_json::from_slice(edition).context("the daemon is of another version")?;
     let hash = hex::encode(Sha256::digest(edition));
@@ -143,28 +145,33 @@ fn install(home: &Home, edition: &[u8]) -> Result<()> {
     replace_file(&home.folder("config")?.join(SETTINGS.name), settings)?;
     replace_file(&home.path().join(EDITION_FILE), &hash)?;
     tracing::info!(hash, "installed the daemon's pipeline");
-    Ok(())
+    Ok(hash)
 }
 
 fn settings_text(home: &Home) -> Result<String, BadInput> {
-    let path = home.config_folder().join(SETTINGS.name);
-    if path.exists() { read_text(&path) } else { Ok(String::new()) }
+    yaml::text(&home.config_folder().join(SETTINGS.name))
 }
 
 /// Runs `step` on a thread of its own for as long as the process lives, logging only changes of fortune.
-fn repeat(home: Home, mut step: impl FnMut(&Home, &Cluster) -> Result<()> + Send + 'static) {
-    let Some(cluster) = home.cluster.clone() else { return };
+/// The receiver is told of each round's end.
+fn repeat(
+    cluster: Arc<Cluster>,
+    mut step: impl FnMut(&Cluster) -> Result<()> + Send + 'static,
+) -> watch::Receiver<()> {
+    let (ended, rounds) = watch::channel(());
     std::thread::spawn(move || {
         let mut failing = false;
         loop {
-            let outcome = cluster.reconnect().and_then(|()| step(&home, &cluster));
+            let outcome = cluster.reconnect().and_then(|()| step(&cluster));
             match &outcome {
-                Err(error) if !failing => tracing::warn!("guarding alone for now: {error:#}"),
+                Err(error) if !failing => tracing::warn!("out of the cluster for now: {error:#}"),
                 Ok(()) if failing => tracing::info!("back in the cluster"),
                 _ => {}
             }
             failing = outcome.is_err();
+            ended.send_replace(());
             std::thread::sleep(INTERVAL);
         }
     });
+    rounds
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use rusqlite::{OptionalExtension, Row, params};
+use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::{Json, Store};
@@ -34,7 +34,7 @@ impl Sighting {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Incident {
     pub id: i64,
     pub first_seen: DateTime<Utc>,
@@ -59,7 +59,7 @@ pub struct Exception {
 }
 
 /// Live requests that one version of a layer has seen, and those on which it found something or failed.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LiveCount {
     pub layer: String,
     pub version: u32,
@@ -72,19 +72,12 @@ impl Store {
         self.read(|db| db.prepare_cached("SELECT 1 FROM incidents WHERE identity = ?")?.exists([identity]))
     }
 
-    /// Adds incidents, each with how often it was seen. One that is known is only counted.
+    /// Adds incidents that were just seen, each with how often.
     pub fn add_incidents(&self, sightings: &[(Sighting, u64)]) -> Result<()> {
         self.write(|db| {
-            let mut repeat = db
-                .prepare_cached("UPDATE incidents SET count = count + ?, last_seen = ? WHERE identity = ?")?;
-            let mut add = db.prepare_cached("INSERT INTO incidents VALUES (NULL, ?1, ?2, ?2, ?3, ?4)")?;
-            for (sighting, count) in sightings {
-                let (identity, now) = (sighting.identity(), Utc::now());
-                if repeat.execute(params![count, now, identity])? == 0 {
-                    add.execute(params![identity, now, count, Json(sighting)])?;
-                }
-            }
-            Ok(())
+            sightings
+                .iter()
+                .try_for_each(|(sighting, count)| add_incident(db, sighting, *count, [Utc::now(); 2]))
         })
     }
 
@@ -131,24 +124,15 @@ impl Store {
     }
 
     pub fn add_live_counts(&self, counts: &[LiveCount]) -> Result<()> {
-        self.write(|db| {
-            let mut add = db.prepare_cached(
-                "INSERT INTO live_counts VALUES (?1, ?2, ?3, ?4)
-                 ON CONFLICT (layer, version) DO UPDATE SET seen = seen + ?3, fired = fired + ?4",
-            )?;
-            counts.iter().try_for_each(|LiveCount { layer, version, seen, fired }| {
-                add.execute(params![layer, version, seen, fired]).map(drop)
-            })
-        })
+        self.write(|db| counts.iter().try_for_each(|count| add_live_count(db, count)))
     }
 
     /// Since each version first met live traffic, by name and version.
     pub fn live_counts(&self) -> Result<Vec<LiveCount>> {
-        let count = |row: &Row| {
-            Ok(LiveCount { layer: row.get(0)?, version: row.get(1)?, seen: row.get(2)?, fired: row.get(3)? })
-        };
         self.read(|db| {
-            db.prepare("SELECT * FROM live_counts ORDER BY layer, version")?.query_map([], count)?.collect()
+            db.prepare("SELECT * FROM live_counts ORDER BY layer, version")?
+                .query_map([], live_count)?
+                .collect()
         })
     }
 
@@ -172,7 +156,40 @@ impl Store {
     }
 }
 
-fn incident(row: &Row) -> rusqlite::Result<Incident> {
+/// Adds an incident that was seen `count` times between two moments. One that is known is only counted.
+pub(super) fn add_incident(
+    db: &Connection,
+    sighting: &Sighting,
+    count: u64,
+    [first, last]: [DateTime<Utc>; 2],
+) -> rusqlite::Result<()> {
+    // An upsert would use up an id each time.
+    let repeat = "UPDATE incidents SET first_seen = min(first_seen, ?2), last_seen = max(last_seen, ?3),
+                  count = count + ?4 WHERE identity = ?1";
+    let identity = sighting.identity();
+    if db.prepare_cached(repeat)?.execute(params![identity, first, last, count])? == 0 {
+        db.prepare_cached("INSERT INTO incidents VALUES (NULL, ?, ?, ?, ?, ?)")?.execute(params![
+            identity,
+            first,
+            last,
+            count,
+            Json(sighting)
+        ])?;
+    }
+    Ok(())
+}
+
+pub(super) fn add_live_count(db: &Connection, count: &LiveCount) -> rusqlite::Result<()> {
+    let add = "INSERT INTO live_counts VALUES (?1, ?2, ?3, ?4)
+               ON CONFLICT (layer, version) DO UPDATE SET seen = seen + ?3, fired = fired + ?4";
+    db.prepare_cached(add)?.execute(params![count.layer, count.version, count.seen, count.fired]).map(drop)
+}
+
+pub(super) fn live_count(row: &Row) -> rusqlite::Result<LiveCount> {
+    Ok(LiveCount { layer: row.get(0)?, version: row.get(1)?, seen: row.get(2)?, fired: row.get(3)? })
+}
+
+pub(super) fn incident(row: &Row) -> rusqlite::Result<Incident> {
     Ok(Incident {
         id: row.get("id")?,
         first_seen: row.get("first_seen")?,

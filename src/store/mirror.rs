@@ -1,19 +1,24 @@
 //! Copying between homes: the daemon's pipeline to its replicas, and their incidents back.
 
 use anyhow::Result;
+use chrono::Utc;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::Store;
-use super::incidents::{LiveCount, Sighting};
+use super::incidents::{Incident, LiveCount, add_incident, add_live_count, incident, live_count};
+use super::{Json, Store};
 
-/// What a replica has seen and not yet handed on.
+const INCIDENTS_PER_BATCH: usize = 500;
+/// Beyond this the daemon is away, and incidents stay where retention bounds them.
+const MOST_BATCHES: usize = 100;
+/// About nine hours' worth, from three busy replicas.
+const RECEIPTS_KEPT: i64 = 100_000;
+
+/// What a replica has seen.
 #[derive(Serialize, Deserialize)]
-pub struct Traffic {
-    /// Each with its id in the replica, and how many requests held it.
-    incidents: Vec<(i64, Sighting, u64)>,
-    /// The fields of each [`LiveCount`].
-    counts: Vec<(String, u32, u64, u64)>,
+struct Traffic {
+    incidents: Vec<Incident>,
+    counts: Vec<LiveCount>,
 }
 
 impl Store {
@@ -54,36 +59,87 @@ impl Store {
         })
     }
 
-    /// `None` when there is nothing to hand on.
-    pub fn unsent_traffic(&self, most_incidents: usize) -> Result<Option<Traffic>> {
-        let incidents = self.incidents(None, most_incidents)?.into_iter();
-        let incidents: Vec<_> =
-            incidents.map(|incident| (incident.id, incident.sighting, incident.count)).collect();
-        let counts = self.live_counts()?.into_iter().filter(|count| count.seen + count.fired > 0);
-        let counts: Vec<_> =
-            counts.map(|count| (count.layer, count.version, count.seen, count.fired)).collect();
-        Ok((incidents.len() + counts.len() > 0).then_some(Traffic { incidents, counts }))
-    }
-
-    /// Subtracts, since more may have been counted meanwhile.
-    pub fn forget_traffic(&self, sent: &Traffic) -> Result<()> {
+    /// Moves incidents and live counts into the outbox, as far as that has room.
+    pub fn pack_traffic(&self) -> Result<()> {
+        let oldest =
+            "DELETE FROM incidents WHERE id IN (SELECT id FROM incidents ORDER BY id LIMIT ?) RETURNING *";
         self.write(|db| {
-            for (id, _, count) in &sent.incidents {
-                db.execute("UPDATE incidents SET count = count - ? WHERE id = ?", params![count, id])?;
+            for _ in db.query_row("SELECT count(*) FROM outbox", [], |row| row.get(0))?..MOST_BATCHES {
+                let traffic = Traffic {
+                    incidents: db
+                        .prepare(oldest)?
+                        .query_map([INCIDENTS_PER_BATCH], incident)?
+                        .collect::<Result<_, _>>()?,
+                    counts: db
+                        .prepare("DELETE FROM live_counts RETURNING *")?
+                        .query_map([], live_count)?
+                        .collect::<Result<_, _>>()?,
+                };
+                if traffic.incidents.is_empty() && traffic.counts.is_empty() {
+                    break;
+                }
+                // Names sort by age, since only an incident's first sighting carries its text.
+                let batch = format!("{} {:x}", Utc::now().timestamp_micros(), rand::random::<u64>());
+                db.execute("INSERT INTO outbox VALUES (?, ?)", params![batch, Json(traffic)])?;
             }
-            for (layer, version, seen, fired) in &sent.counts {
-                let subtract = "UPDATE live_counts SET seen = seen - ?, fired = fired - ? WHERE layer = ? AND version = ?";
-                db.execute(subtract, params![seen, fired, layer, version])?;
-            }
-            db.execute("DELETE FROM incidents WHERE count <= 0", []).map(drop)
+            Ok(())
         })
     }
 
-    pub fn add_traffic(&self, traffic: Traffic) -> Result<()> {
-        let incidents: Vec<_> =
-            traffic.incidents.into_iter().map(|(_, sighting, count)| (sighting, count)).collect();
-        self.add_incidents(&incidents)?;
-        let count = |(layer, version, seen, fired)| LiveCount { layer, version, seen, fired };
-        self.add_live_counts(&traffic.counts.into_iter().map(count).collect::<Vec<_>>())
+    /// The names of its batches, oldest first.
+    pub fn outbox(&self) -> Result<Vec<String>> {
+        self.read(|db| {
+            db.prepare("SELECT batch FROM outbox ORDER BY batch")?.query_map([], |row| row.get(0))?.collect()
+        })
+    }
+
+    pub fn batch(&self, name: &str) -> Result<String> {
+        self.read(|db| db.query_row("SELECT traffic FROM outbox WHERE batch = ?", [name], |row| row.get(0)))
+    }
+
+    pub fn forget_batch(&self, name: &str) -> Result<()> {
+        self.write(|db| db.execute("DELETE FROM outbox WHERE batch = ?", [name]).map(drop))
+    }
+
+    /// Takes in a batch from another home's outbox, unless it has come before.
+    pub fn add_batch(&self, name: &str, batch: &[u8]) -> Result<()> {
+        let Ok(Traffic { incidents, counts }) = serde_json::from_slice(batch) else {
+            // An error would hold up every batch behind it.
+            tracing::warn!("incidents from a replica of another version are dropped");
+            return Ok(());
+        };
+        self.write(|db| {
+            if db.execute("INSERT OR IGNORE INTO receipts (batch) VALUES (?)", [name])? == 0 {
+                return Ok(());
+            }
+            db.execute("DELETE FROM receipts WHERE id <= ?", [db.last_insert_rowid() - RECEIPTS_KEPT])?;
+            for Incident { sighting, count, first_seen, last_seen, .. } in &incidents {
+                add_incident(db, sighting, *count, [*first_seen, *last_seen])?;
+            }
+            counts.iter().try_for_each(|count| add_live_count(db, count))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_batch_that_comes_twice_counts_once_and_a_full_outbox_loses_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let [replica, daemon] =
+            ["replica", "daemon"].map(|name| Store::open(&folder.path().join(name)).unwrap());
+        let count = |seen| [LiveCount { layer: "mine".into(), version: 1, seen, fired: 0 }];
+        for _ in 0..MOST_BATCHES + 5 {
+            replica.add_live_counts(&count(1)).unwrap();
+            replica.pack_traffic().unwrap();
+        }
+        assert_eq!(replica.live_counts().unwrap(), count(5));
+
+        for name in [replica.outbox().unwrap(), replica.outbox().unwrap()].concat() {
+            daemon.add_batch(&name, replica.batch(&name).unwrap().as_bytes()).unwrap();
+        }
+        assert_eq!(daemon.live_counts().unwrap(), count(MOST_BATCHES as u64));
     }
 }

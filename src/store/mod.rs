@@ -4,7 +4,7 @@ pub mod audits;
 pub mod calls;
 pub mod incidents;
 pub mod layers;
-pub mod mirror;
+mod mirror;
 mod retention;
 pub mod runs;
 pub mod sources;
@@ -24,11 +24,15 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 /// Entry N takes a database from format N to N + 1. A released entry never changes.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 
 const WAIT_FOR_LOCK: Duration = Duration::from_secs(15);
 
-pub struct Store(Mutex<Connection>);
+pub struct Store {
+    /// A connection of its own, so that reading never waits behind a write that waits for a lock.
+    reader: Mutex<Connection>,
+    writer: Mutex<Connection>,
+}
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
@@ -56,9 +60,8 @@ impl Store {
         if !path.exists() {
             private(path)?;
         }
-        let mut db = Connection::open(path)?;
-        db.busy_timeout(WAIT_FOR_LOCK)?;
-        db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON")?;
+        let mut db = connect(path)?;
+        db.execute_batch("PRAGMA journal_mode = WAL")?;
         let format: usize = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
         ensure!(format <= migrations.len(), "a newer Redan wrote it (format {format}); upgrade Redan");
         for (done, migration) in migrations.iter().enumerate().skip(format) {
@@ -67,7 +70,7 @@ impl Store {
             transaction.pragma_update(None, "user_version", done + 1)?;
             transaction.commit()?;
         }
-        Ok(Self(Mutex::new(db)))
+        Ok(Self { reader: db.into(), writer: connect(path)?.into() })
     }
 
     /// Looks for damage in the file.
@@ -78,27 +81,33 @@ impl Store {
     }
 
     fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        query(&self.connection()).context("reading the database")
+        query(&lock(&self.reader)).context("reading the database")
     }
 
     /// All of `change` is stored, or none of it.
     fn write<T>(&self, change: impl FnOnce(&Transaction) -> rusqlite::Result<T>) -> Result<T> {
-        let mut db = self.connection();
+        let mut db = lock(&self.writer);
         let written = db.transaction_with_behavior(TransactionBehavior::Immediate).and_then(|transaction| {
             let result = change(&transaction)?;
             transaction.commit().map(|()| result)
         });
         written.context("writing to the database")
     }
+}
 
-    fn connection(&self) -> MutexGuard<'_, Connection> {
-        // A panic rolls its transaction back, so the connection is still sound.
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+fn connect(path: &Path) -> rusqlite::Result<Connection> {
+    let db = Connection::open(path)?;
+    db.busy_timeout(WAIT_FOR_LOCK)?;
+    db.execute_batch("PRAGMA foreign_keys = ON").map(|()| db)
+}
+
+fn lock(connection: &Mutex<Connection>) -> MutexGuard<'_, Connection> {
+    // A panic rolls its transaction back, so the connection is still sound.
+    connection.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A column that holds any serde value as JSON.
-pub struct Json<T>(pub T);
+struct Json<T>(T);
 
 impl<T: Serialize> ToSql for Json<T> {
     fn to_sql(&self, column: Assign) -> rusqlite::Result<()> {
