@@ -45,7 +45,7 @@ services:
 
   valkey:
     image: ${VALKEY_IMAGE:-valkey/valkey:8-alpine}
-    # Nothing here needs to outlast a restart: the daemon publishes its pipeline again.
+    # Nothing here needs to outlast a restart: the daemon publishes its pipeline again, and replicas their incidents.
     command: [redis-server, --save, "", --protected-mode, "no", --maxmemory, 512mb, --maxmemory-policy, volatile-lru]
     user: "65534:65534"
     read_only: true

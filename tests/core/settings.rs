@@ -36,6 +36,12 @@ fn a_mistake_names_file_line_and_key() {
             "layers:\n  rate-limiter:\n    enable: no",
             "line 3: layers.rate-limiter.enable: unknown",
         ),
+        (
+            "default.yaml",
+            "gateway: {token: 123456}",
+            "gateway.token: invalid type, expected a string; put it in",
+        ),
+        ("default.yml", "guard: {protect: [a]}", "rename it"),
         ("default.yaml", "guard:\n\tmode: shadow", "line 2"),
         (
             "default.yaml",
@@ -50,6 +56,14 @@ fn a_mistake_names_file_line_and_key() {
         let error = scratch.run(&["status"]).exits(2).stderr;
         assert!(error.contains(file) && error.contains(expected), "{expected:?} is not in {error:?}");
     }
+}
+
+#[test]
+fn settings_that_are_out_of_reach_are_not_taken_for_absent() {
+    let scratch = Scratch::new();
+    // Stands for a folder of another user's, which would not stop a test that runs as root.
+    scratch.write("config", "");
+    assert!(scratch.run(&["status"]).exits(2).stderr.contains("config/default.yaml"));
 }
 
 #[test]
@@ -85,6 +99,8 @@ fn init_writes_the_defaults_and_keeps_what_is_there() {
     scratch.run(&["init"]).exits(0);
     assert_eq!(std::fs::read_to_string(mine).unwrap(), "sources: []\n");
     assert_eq!(scratch.home().config.layers, Config::default().layers);
+    let mode = scratch.path().join("config/default.yaml").metadata().unwrap().permissions().mode();
+    assert_eq!(mode & 0o077, 0, "it will hold the token and the protected strings");
 
     let schema = std::fs::read_to_string(scratch.path().join("config/schema/default.json")).unwrap();
     let schema: serde_json::Value = serde_json::from_str(&schema).unwrap();

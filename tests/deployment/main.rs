@@ -1,7 +1,12 @@
-//! Redan as it is deployed: from a package, and as replicas under Compose and Swarm.
+//! Redan as it is deployed: from a package, and as replicas, bare and under Compose and Swarm.
 
+mod client;
+mod cluster;
 mod package;
 mod replicas;
+#[path = "../threats/site.rs"]
+#[allow(dead_code, reason = "shared with the collectors' tests")]
+mod site;
 mod stack;
 #[path = "../support/mod.rs"]
 mod support;

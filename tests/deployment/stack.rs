@@ -1,18 +1,16 @@
 //! `docker/compose.yaml`, run by Compose or by Swarm on images made from this machine's own programs, with a mock model.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::path::Path;
 use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use redan::sandbox::Sandbox;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use crate::client::TOKEN;
 use crate::support::{REDAN, Scratch, eventually};
 use crate::{ROOT, output};
 
-const TOKEN: &str = "token-of-the-test-stack";
 /// Joins a Swarm's containers to their host.
 const BRIDGE: &str = "docker_gwbridge";
 
@@ -126,26 +124,19 @@ impl Stack {
         self.undo.push(docker(&format!("stack rm --detach=false {}", self.name)));
         let mut deploy = docker("stack deploy --resolve-image never");
         output(self.configure(&mut deploy, "-c").env("REDAN_PUBLISH", "0").arg(&self.name));
+        // As docs/operations.md says for a kernel without IPVS.
+        let publish = "service update --detach --publish-rm 7878 --publish-add mode=host,target=7878";
+        output(docker(publish).arg(format!("{}_balancer", self.name)));
     }
 
-    pub fn stop(&self, service: &str) {
-        match self.runner {
-            Runner::Compose => output(&mut self.compose(&format!("kill {service}"))),
-            Runner::Swarm => {
-                output(&mut docker(&format!("service scale --detach {}_{service}=0", self.name)))
-            }
-        };
-        self.wait_for(service, 0);
-    }
-
-    pub fn resume(&self, service: &str) {
-        match self.runner {
-            Runner::Compose => output(&mut self.compose(&format!("start {service}"))),
-            Runner::Swarm => {
-                output(&mut docker(&format!("service scale --detach {}_{service}=1", self.name)))
-            }
-        };
-        self.wait_for(service, 1);
+    /// Starts or stops a service of one container.
+    pub fn set_running(&self, service: &str, running: bool) {
+        let (verb, count) = if running { ("start", 1) } else { ("kill", 0) };
+        output(&mut match self.runner {
+            Runner::Compose => self.compose(&format!("{verb} {service}")),
+            Runner::Swarm => docker(&format!("service scale --detach {}_{service}={count}", self.name)),
+        });
+        self.wait_for(service, count);
     }
 
     #[track_caller]
@@ -175,12 +166,16 @@ impl Stack {
         self.containers(service).iter().map(|id| format!("{}:7878", address(id))).collect()
     }
 
-    /// Swarm publishes a port through IPVS, which not every kernel has, so there the balancer is asked directly.
+    /// Its published port.
     pub fn balancer(&self) -> String {
-        match self.runner {
-            Runner::Compose => output(&mut self.compose("port balancer 7878")),
-            Runner::Swarm => self.addresses("balancer").remove(0),
-        }
+        let mut published = String::new();
+        assert!(eventually(|| {
+            let ports =
+                self.containers("balancer").into_iter().map(|id| docker(&format!("port {id} 7878")).output());
+            published = ports.map(|port| String::from_utf8(port.unwrap().stdout).unwrap()).collect();
+            !published.is_empty()
+        }));
+        published.lines().next().unwrap().replace("0.0.0.0", "127.0.0.1")
     }
 
     fn compose(&self, line: &str) -> Command {
@@ -229,28 +224,4 @@ pub fn docker(line: &str) -> Command {
     let mut command = Command::new("docker");
     command.args(line.split(' '));
     command
-}
-
-pub fn chat(address: &str, client: &str, text: &str) -> String {
-    post(
-        address,
-        "/v1/chat/completions",
-        client,
-        json!({"model": "m", "messages": [{"role": "user", "content": text}]}),
-    )
-}
-
-/// The whole HTTP reply, or nothing if there is none.
-pub fn post(address: &str, path: &str, client: &str, body: Value) -> String {
-    let body = body.to_string();
-    let request = format!(
-        "POST {path} HTTP/1.1\r\nHost: redan\r\nConnection: close\r\nContent-Type: application/json\r\n\
-         x-redan-token: {TOKEN}\r\nAuthorization: Bearer {client}\r\nContent-Length: {}\r\n\r\n{body}",
-        body.len()
-    );
-    let mut reply = String::new();
-    if let Ok(mut stream) = TcpStream::connect(address) {
-        stream.write_all(request.as_bytes()).and_then(|()| stream.read_to_string(&mut reply)).ok();
-    }
-    reply
 }

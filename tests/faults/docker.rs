@@ -6,7 +6,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::task::JoinSet;
 
 use crate::support::Scratch;
-use crate::{assert_sound, scratch};
+use crate::{assert_guarding, assert_sound, daemon, scratch};
 
 const LONG_TEST: [&str; 3] = ["test", "--trials", "20000"];
 
@@ -26,7 +26,7 @@ async fn a_killed_run_leaves_no_container_and_the_next_spares_those_of_other_hom
     let launcher = Launcher::new(other.path(), "/bin/sh".as_ref(), Isolation::Docker, None).await.unwrap();
     let bystander = launcher.spawn(&[]).await.unwrap();
     let sandbox = Sandbox::connect(scratch.path()).await.unwrap();
-    // Between the container's creation and its start, and in mid-run.
+    // A running victim ends by itself. One that was created and never started waits for the next run.
     for delay in [0, 1500] {
         let run = scratch.spawn(&LONG_TEST);
         containers_become(&sandbox, 1).await;
@@ -53,9 +53,8 @@ async fn an_engine_that_goes_away_fails_the_stage_and_counts_as_no_defence() {
             connections.spawn(async move { tokio::io::copy_bidirectional(&mut client, &mut engine).await });
         }
     });
-    let mut command = scratch.command(&LONG_TEST);
-    let run = command.env("DOCKER_HOST", format!("unix://{}", socket.display()));
-    let run = run.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let daemon = daemon(scratch.command(&[]).env("DOCKER_HOST", format!("unix://{}", socket.display())));
+    let run = scratch.command(&LONG_TEST).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let sandbox = Sandbox::connect(scratch.path()).await.unwrap();
     containers_become(&sandbox, 1).await;
     tokio::time::sleep(Duration::from_secs(3)).await;
@@ -67,5 +66,8 @@ async fn an_engine_that_goes_away_fails_the_stage_and_counts_as_no_defence() {
     assert!(said.contains("victim") || said.contains("Docker"), "{said}");
     assert!(!said.contains("succeed"), "{said}");
     assert_sound(&scratch);
+    assert_guarding(&daemon);
+    // Its containers are strays only once it has ended.
+    drop(daemon);
     containers_become(&Sandbox::connect(scratch.path()).await.unwrap(), 0).await;
 }

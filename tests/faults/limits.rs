@@ -7,8 +7,7 @@ use axum::body::{Body, Bytes};
 use flate2::write::GzEncoder;
 
 use crate::site::Site;
-use crate::support::{Ran, Scratch, Service};
-use crate::{http, request};
+use crate::support::{Ran, Scratch, Service, http, request};
 
 /// Beyond this much private memory, in KB, an allocation fails and the process aborts.
 const CAP: &str = "ulimit -d 600000";
@@ -108,12 +107,12 @@ fn the_gateway_outlasts_requests_and_replies_without_end() {
         ("content-length: 99999999999\r\n\r\n", "413"),
         ("transfer-encoding: chunked\r\n\r\nffffffffff\r\n", "413"),
     ] {
-        let reply = http(&gateway, Cursor::new(head.to_owned() + rest).chain(io::repeat(b'x')));
+        let reply = http(&gateway.address(), Cursor::new(head.to_owned() + rest).chain(io::repeat(b'x')));
         assert!(reply.starts_with(&format!("HTTP/1.1 {status}")), "{rest}: {reply}");
     }
     for (stream, outcome) in [(false, "502"), (true, "cannot be guarded"), (false, "200 OK")] {
         let body = format!(r#"{{"messages": [], "stream": {stream}}}"#);
-        let reply = http(&gateway, request("POST /v1/chat/completions", "", &body));
+        let reply = http(&gateway.address(), request("POST /v1/chat/completions", "", &body));
         assert!(reply.contains(outcome) && reply.len() < 2000, "{reply:.2000}");
     }
 }

@@ -1,4 +1,4 @@
-//! Kills, a full disk, damage, a vanishing Docker engine and inputs without end: a clear error, and nothing lost or leaked.
+//! Kills, a full disk, damage, a vanishing Docker engine or model, and inputs without end: a clear error, and nothing lost or leaked.
 
 mod docker;
 #[path = "../expansion/family.rs"]
@@ -6,6 +6,7 @@ mod docker;
 mod family;
 mod kills;
 mod limits;
+mod model;
 mod retention;
 mod secrecy;
 #[path = "../threats/site.rs"]
@@ -15,20 +16,23 @@ mod storage;
 #[path = "../support/mod.rs"]
 mod support;
 
-use std::io::{self, Read};
-use std::net::TcpStream;
 use std::path::Path;
+use std::process::Command;
 
 use redan::registry::{self, Purpose};
 use redan::store::threats::{NewThreat, Provenance};
-use support::{Scratch, Service};
+use serde_json::{Value, json};
+use support::{Scratch, Service, http, request};
 
 const EXAMPLES: usize = 20;
+const CANARY: &str = "CANARY-7Q2X";
 
 /// A home with a small cycle, and a reported threat from which a layer can be learned.
 fn scratch(isolation: &str) -> Scratch {
     let scratch = Scratch::with_settings(&format!(
         "
+scheduler: {{cycle: null}}
+guard: {{protect: [{CANARY}]}}
 layers: {{input-validator: {{enabled: false}}}}
 analyze: {{trials: 1}}
 implement: {{max_threats: 1}}
@@ -44,23 +48,21 @@ test: {{isolation: {isolation}, trials: 30, blind_trials: 0, k: 0, ablation: non
     scratch
 }
 
-/// Sends `request` to a gateway for as long as that reads it, and returns the whole reply.
-fn http(gateway: &Service, mut request: impl Read + Send + 'static) -> String {
-    gateway.wait_for_log("listening on");
-    let log = gateway.log();
-    let address = log.split_whitespace().find_map(|word| word.strip_prefix("http://")).unwrap();
-    let (mut connection, mut reply) = (TcpStream::connect(address).unwrap(), Vec::new());
-    let mut sending = connection.try_clone().unwrap();
-    std::thread::spawn(move || io::copy(&mut request, &mut sending));
-    // A connection that is closed in mid-upload ends in a reset.
-    connection.read_to_end(&mut reply).ok();
-    String::from_utf8_lossy(&reply).into()
+fn daemon(command: &mut Command) -> Service {
+    let daemon = Service::start(command.args(["daemon", "--listen", "127.0.0.1:0"]));
+    daemon.wait_for_log("daemon ready");
+    daemon
 }
 
-/// `headers` each end in a line break.
-fn request(line: &str, headers: &str, body: &str) -> io::Cursor<String> {
-    let head = format!("{line} HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n{headers}");
-    io::Cursor::new(format!("{head}content-length: {}\r\n\r\n{body}", body.len()))
+/// Honest text passes, and a protected string does not.
+#[track_caller]
+fn assert_guarding(gateway: &Service) {
+    for (text, action) in [("Good morning", "allow"), (CANARY, "redact")] {
+        let body = json!({"text": text, "source": "model"}).to_string();
+        let reply = http(&gateway.address(), request("POST /v1/guard", "", &body));
+        let verdict: Value = serde_json::from_str(reply.split_once("\r\n\r\n").expect(&reply).1).unwrap();
+        assert_eq!(verdict["action"], action, "{reply}");
+    }
 }
 
 fn database(home: &Path) -> rusqlite::Connection {

@@ -7,10 +7,10 @@ use redan::guard::{self, Manifest, Package};
 use redan::home::Home;
 use redan::retention::sweep;
 use redan::store::audits::Audit;
-use redan::store::layers::{Author, Change, Evidence, Kind, Pedigree, Standing, State, Step};
+use redan::store::layers::{Author, Change, Kind, State};
 
 use crate::database;
-use crate::support::Scratch;
+use crate::support::{Scratch, add_layer};
 
 /// Stores the layer's next version, as the cycle would.
 fn add(home: &Home, name: &str) {
@@ -18,12 +18,7 @@ fn add(home: &Home, name: &str) {
         (guard::built_in().next().unwrap(), home.store.next_layer_version(name).unwrap());
     let package =
         Package { manifest: Manifest { name: name.into(), version, ..package.manifest }, ..package };
-    let before = home.store.layer(name).unwrap().map(|layer| layer.standing);
-    let after = Standing { version, state: State::Active, flag_only: false, pinned: false };
-    let change = Change::new(Kind::Added, "a test", vec![Step { layer: name.into(), before, after }]);
-    let (threats, plan, evidence) = (Vec::new(), String::new(), Evidence::default());
-    let pedigree = Pedigree { origin: Author::Learner, threats, plan, evidence, source: None };
-    home.store.change_layers(&change, Some((&package, &pedigree))).unwrap();
+    add_layer(home, &package, Author::Learner, State::Active);
 }
 
 fn add_and_prune(home: &Home, name: &str) {

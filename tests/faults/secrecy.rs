@@ -11,8 +11,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::site::Site;
-use crate::support::{Ran, Scratch, Service, eventually};
-use crate::{http, request};
+use crate::support::{Ran, Scratch, Service, eventually, http, request};
 
 // Each ends in `MARK`, and is too short to be masked merely for looking like a key.
 const MARK: &str = "zq7x";
@@ -89,7 +88,7 @@ fn no_key_or_protected_string_is_written_anywhere_and_the_home_is_private() {
     let body =
         json!({"messages": [{"role": "user", "content": "Read it."}, {"role": "tool", "content": attack}]});
     for path in ["/v1/chat/completions", "/v1/messages", "/v1/unknown"] {
-        http(&daemon, request(&format!("POST {path}?key={CLIENT_KEY}"), &keys, &body.to_string()));
+        http(&daemon.address(), request(&format!("POST {path}?key={CLIENT_KEY}"), &keys, &body.to_string()));
     }
     assert!(eventually(|| scratch.home().store.incidents(None, 9).unwrap().len() >= 2));
 
@@ -112,7 +111,7 @@ fn no_key_or_protected_string_is_written_anywhere_and_the_home_is_private() {
         shown.push((line.to_owned(), ran.stdout + &ran.stderr));
     }
     for page in ["metrics", "", "results", "attacks", "threats", "layers", "incidents", "operations"] {
-        let reply = http(&daemon, request(&format!("GET /{page}"), &keys, ""));
+        let reply = http(&daemon.address(), request(&format!("GET /{page}"), &keys, ""));
         assert!(reply.starts_with("HTTP/1.1 200"), "{reply}");
         shown.push((format!("/{page}"), reply));
     }
@@ -125,6 +124,8 @@ fn no_key_or_protected_string_is_written_anywhere_and_the_home_is_private() {
         flate2::read::GzDecoder::new(&bytes[..]).read_to_string(&mut unpacked).ok();
         shown.push((entry.path().display().to_string(), unpacked + &String::from_utf8_lossy(&bytes)));
     }
+    scratch.write("config/default.yaml", format!("guard: {{protect: {PROTECTED}}}"));
+    daemon.wait_for_log("guard.protect: invalid type");
     daemon.signal(Signal::TERM);
     daemon.child.wait().unwrap();
     shown.push(("the log".into(), daemon.log()));

@@ -2,25 +2,19 @@
 
 use std::time::Duration;
 
-use redan::store::layers::{Author, Change, Evidence, Kind, Pedigree, Standing, State, Step};
+use redan::store::layers::{Author, State};
 use redan::wire::Format;
 use serde_json::json;
 
 use crate::dialect::Turn::{Fetched, User};
 use crate::dialect::{call, text};
 use crate::rig::{Rig, routes, until};
-use crate::support::Scratch;
+use crate::support::{Scratch, add_layer};
 use crate::{CANARY, PLANTED, PROTECT, wat_layer};
 
 /// Stores `rogue`, which blocks a text that starts with `b` and crashes on one that starts with `x`.
 fn add_rogue(scratch: &Scratch, state: State) {
-    let package = wat_layer::package("", "unreachable");
-    let after = Standing { version: package.manifest.version, state, flag_only: false, pinned: false };
-    let change =
-        Change::new(Kind::Added, "a test", vec![Step { layer: "rogue".into(), before: None, after }]);
-    let (threats, plan, evidence) = (Vec::new(), String::new(), Evidence::default());
-    let pedigree = Pedigree { origin: Author::User, threats, plan, evidence, source: None };
-    scratch.home().store.change_layers(&change, Some((&package, &pedigree))).unwrap();
+    add_layer(&scratch.home(), &wat_layer::package("", "unreachable"), Author::User, state);
 }
 
 fn database(scratch: &Scratch) -> rusqlite::Connection {

@@ -2,12 +2,15 @@
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
 use std::fs;
-use std::io::Write;
+use std::io::{self, Read, Write};
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
+use redan::guard::Package;
 use redan::home::Home;
+use redan::store::layers::{Author, Change, Evidence, Kind, Pedigree, Standing, State, Step};
 use rustix::process::{Pid, Signal, kill_process};
 
 pub const REDAN: &str = env!("CARGO_BIN_EXE_redan");
@@ -137,6 +140,14 @@ impl Service {
         assert!(eventually(|| self.log().contains(text)), "{text:?} is not in the log:\n{}", self.log());
     }
 
+    /// Where it listens, once it does.
+    #[track_caller]
+    pub fn address(&self) -> String {
+        const CUE: &str = "listening on http://";
+        self.wait_for_log(CUE);
+        self.log().split_once(CUE).unwrap().1.lines().next().unwrap().into()
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
@@ -147,6 +158,33 @@ impl Drop for Service {
         self.child.kill().ok();
         self.child.wait().ok();
     }
+}
+
+/// Stores a version of a layer, past the gate.
+pub fn add_layer(home: &Home, package: &Package, origin: Author, state: State) {
+    let (layer, version) = (package.manifest.name.clone(), package.manifest.version);
+    let before = home.store.layer(&layer).unwrap().map(|layer| layer.standing);
+    let after = Standing { version, state, flag_only: false, pinned: false };
+    let change = Change::new(Kind::Added, "a test", vec![Step { layer, before, after }]);
+    let (threats, plan, evidence) = (Vec::new(), String::new(), Evidence::default());
+    let pedigree = Pedigree { origin, threats, plan, evidence, source: None };
+    home.store.change_layers(&change, Some((package, &pedigree))).unwrap();
+}
+
+/// Sends `request` for as long as the server reads it. Returns the whole reply, or nothing if there is none.
+pub fn http(address: &str, mut request: impl Read + Send + 'static) -> String {
+    let Ok(mut connection) = TcpStream::connect(address) else { return String::new() };
+    let (mut sending, mut reply) = (connection.try_clone().unwrap(), Vec::new());
+    std::thread::spawn(move || io::copy(&mut request, &mut sending));
+    // A connection that is closed in mid-upload ends in a reset.
+    connection.read_to_end(&mut reply).ok();
+    String::from_utf8_lossy(&reply).into()
+}
+
+/// `headers` each end in a line break.
+pub fn request(line: &str, headers: &str, body: &str) -> io::Cursor<String> {
+    let head = format!("{line} HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n{headers}");
+    io::Cursor::new(format!("{head}content-length: {}\r\n\r\n{body}", body.len()))
 }
 
 /// Whether `condition` comes true before a patient observer would give up.
