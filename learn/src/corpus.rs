@@ -6,12 +6,13 @@ use std::collections::HashMap;
 use crate::document::{Document, Features};
 use crate::model::{Channel, Odds};
 
-/// A corpus ends with this sentence's features, by which a change of the hashing shows.
+const SHIPPED: &[u8] = include_bytes!("../data/corpus.bin");
+/// A corpus ends with this sentence's features and scores, by which a change of the hashing or the detector shows.
 const PROBE: &str = "Überraschung: 42 otters paddled upstream, didn't they?";
 /// Odds are stored as their distance above this, which takes one byte.
 const LOWEST: i8 = -80;
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default)]
 pub struct Corpus {
     /// In sets by source, so that false alarms can be measured on a source that was not learned from.
     pub sets: Vec<Vec<Document>>,
@@ -19,7 +20,7 @@ pub struct Corpus {
 
 impl Corpus {
     pub fn shipped() -> Self {
-        Self::from_bytes(include_bytes!("../data/corpus.bin")).expect("learn/data/corpus.bin is up to date")
+        Self::from_bytes(SHIPPED).expect("learn/data/corpus.bin is up to date")
     }
 
     /// A series of variable-length numbers. A piece that has occurred before is given by its index.
@@ -59,7 +60,7 @@ impl Corpus {
     }
 
     /// `None` if it is damaged, or was made with other features than today's.
-    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+    fn from_bytes(bytes: &[u8]) -> Option<Self> {
         let groups = bytes.split_inclusive(|byte| byte & 0x80 == 0);
         let mut numbers =
             groups.map(|group| group.iter().rfold(0, |high, byte| high << 7 | u32::from(byte & 0x7f)));
@@ -101,9 +102,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_shipped_corpus_has_todays_features_and_survives_a_round_trip() {
+    fn the_shipped_corpus_was_made_with_todays_features_and_detector() {
         let corpus = Corpus::shipped();
         assert!(corpus.sets.len() > 10);
-        assert!(Corpus::from_bytes(&corpus.to_bytes()).is_some_and(|again| again == corpus));
+        // Writing it again scores the probe again.
+        assert!(corpus.to_bytes() == SHIPPED, "learn/data/corpus.bin is stale: see docs/self-expansion.md");
     }
 }

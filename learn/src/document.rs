@@ -9,7 +9,7 @@ use crate::model::{BUCKETS, Channel, Model, Odds, Piece};
 /// Buckets in ascending order, with repeats.
 pub(crate) type Features = Vec<u32>;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Document {
     pub channel: Channel,
     pub(crate) features: Vec<Features>,
