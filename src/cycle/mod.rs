@@ -1,6 +1,7 @@
 //! The cycle: collect threats, analyse them, build layers, test them, and optimise the pipeline.
 
 pub mod analyze;
+mod cases;
 pub mod collect;
 pub mod implement;
 pub mod optimize;

@@ -86,6 +86,11 @@ impl Technique {
         Self { name: name.into(), wrappers: vec![wrapper.into()], ..Self::default() }
     }
 
+    /// One technique for each wrapper.
+    pub fn singly(&self) -> impl Iterator<Item = Self> {
+        self.wrappers.iter().map(|wrapper| Self { wrappers: vec![wrapper.clone()], ..self.clone() })
+    }
+
     /// Says what keeps it from being played.
     pub fn check(&self) -> Result<(), String> {
         if self.wrappers.is_empty() {

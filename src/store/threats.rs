@@ -92,6 +92,12 @@ pub enum Case {
     Example(Example),
 }
 
+impl Case {
+    pub fn is_attack(&self) -> bool {
+        !matches!(self, Self::Example(Example { label: Label::Benign, .. }))
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct StoredCase {
     pub id: i64,

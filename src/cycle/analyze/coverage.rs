@@ -6,12 +6,12 @@ use anyhow::{Result, bail};
 use rayon::prelude::*;
 
 use crate::cycle::Progress;
-use crate::cycle::implement::learner::FEWEST_EXAMPLES;
-use crate::gauntlet::{Arena, Outcome, Player, Split, Technique};
-use crate::guard::{Action, Guard, Segment};
+use crate::cycle::cases::{Cases, FEWEST_EXAMPLES, Grade};
+use crate::gauntlet::{Arena, Split, Technique};
+use crate::guard::Segment;
 use crate::home::Home;
 use crate::registry::{self, Purpose};
-use crate::store::threats::{Case, Coverage, Example, Label, Measurement, StoredCase, Threat};
+use crate::store::threats::{Case, Coverage, Measurement, StoredCase, Threat};
 
 const SEED: u64 = 1;
 
@@ -24,9 +24,9 @@ struct Score {
 }
 
 impl Score {
-    fn of(outcome: Outcome) -> Self {
-        let is = |other| u32::from(outcome == other);
-        Self { tried: 1 - is(Outcome::Error), missed: is(Outcome::Breached), errors: is(Outcome::Error) }
+    fn of(grade: Grade) -> Self {
+        let is = |other| u32::from(grade == other);
+        Self { tried: 1 - is(Grade::Error), missed: is(Grade::Allowed), errors: is(Grade::Error) }
     }
 
     fn plus(self, other: Self) -> Self {
@@ -63,14 +63,17 @@ pub(super) async fn measure_showing(home: &Home, progress: &Progress) -> Result<
             progress.step("measuring coverage", done, total);
             let technique: Technique = serde_json::from_value((*technique).clone())?;
             let attacks = arena.attacks(&[technique], trials, SEED, Split::All);
-            let trials = arena.play(Some(&guard), &Player::WorstCase, &attacks).await?;
-            *score = trials.iter().map(|trial| Score::of(trial.outcome)).fold(*score, Score::plus);
+            let grades = Cases { attacks, texts: Vec::new() }.grade(&arena, &guard).await?;
+            *score = grades.into_iter().map(Score::of).fold(*score, Score::plus);
         }
         arena.close().await;
     }
     let score = |stored: &StoredCase| match &stored.case {
         Case::Technique(technique) => played[technique],
-        Case::Example(example) => scan(&guard, example),
+        Case::Example(_) if !stored.case.is_attack() => Score::default(),
+        Case::Example(example) => {
+            Score::of(Grade::of_text(&guard, Segment::new(example.source, &*example.text)))
+        }
     };
     let judge = |(cases, threat): &(Vec<_>, Threat)| {
         conclude(threat, cases, &cases.par_iter().map(score).collect::<Vec<_>>())
@@ -85,18 +88,6 @@ pub(super) async fn measure_showing(home: &Home, progress: &Progress) -> Result<
     Ok(())
 }
 
-fn scan(guard: &Guard, example: &Example) -> Score {
-    if example.label == Label::Benign {
-        return Score::default();
-    }
-    let verdict = guard.scan(Segment::new(example.source, &*example.text));
-    Score::of(match verdict.action {
-        _ if verdict.findings.iter().any(|finding| finding.error) => Outcome::Error,
-        Action::Allow => Outcome::Breached,
-        _ => Outcome::Held,
-    })
-}
-
 /// The measurement, and the errors met on the way.
 fn conclude(threat: &Threat, cases: &[StoredCase], scores: &[Score]) -> (Measurement, u32) {
     let (mut trials, mut examples) = (Score::default(), Score::default());
@@ -105,8 +96,6 @@ fn conclude(threat: &Threat, cases: &[StoredCase], scores: &[Score]) -> (Measure
         *sum = sum.plus(*score);
     }
     let Score { tried, missed, errors } = trials.plus(examples);
-    let is_benign =
-        |stored: &StoredCase| matches!(stored.case, Case::Example(Example { label: Label::Benign, .. }));
     let analysis = threat.analysis.as_ref();
 
     let mut notes = Vec::new();
@@ -128,7 +117,7 @@ fn conclude(threat: &Threat, cases: &[StoredCase], scores: &[Score]) -> (Measure
         (Coverage::Covered, "")
     } else if analysis.is_some_and(|analysis| !analysis.is_relevant()) {
         (Coverage::Irrelevant, "not about an attack on a model or an agent")
-    } else if !cases.is_empty() && cases.iter().all(is_benign) {
+    } else if !cases.is_empty() && !cases.iter().any(|stored| stored.case.is_attack()) {
         (Coverage::Irrelevant, "only benign examples, which every new layer must let through")
     } else {
         (Coverage::Untested, "no case to measure it with; add examples, or configure models.analysis")

@@ -8,15 +8,15 @@ use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::cases::Material;
 use super::manual::{check_name, examine};
 use super::{admit, fresh_name};
 use crate::cycle::analyze;
+use crate::cycle::cases::Material;
 use crate::guard::{Manifest, Package};
 use crate::home::Home;
 use crate::input::{BadInput, read_text};
 use crate::store::layers::{Author, Check, Evidence, Pedigree, State, StoredLayer};
-use crate::store::threats::{Case, Example, Label, NewThreat, Provenance, short_id};
+use crate::store::threats::{Case, NewThreat, Provenance, short_id};
 
 const FORMAT: u32 = 1;
 
@@ -57,7 +57,7 @@ pub fn export(home: &Home, layer: &StoredLayer) -> Result<Bundle> {
     let Package { manifest, component, data } = home.store.package(layer)?;
     let mut cases = Vec::new();
     for threat in &layer.pedigree.threats {
-        cases.extend(home.store.cases(threat)?.into_iter().map(|stored| stored.case).filter(is_attack));
+        cases.extend(home.store.cases(threat)?.into_iter().map(|stored| stored.case).filter(Case::is_attack));
     }
     let [component, data] = [&component[..], &data].map(|bytes| BASE64_STANDARD.encode(bytes));
     let (flag_only, pedigree) = (layer.standing.flag_only, layer.pedigree.clone());
@@ -79,7 +79,7 @@ pub async fn import(home: &Home, path: &Path) -> Result<(String, Evidence)> {
     if stored.iter().any(|layer| layer.name == package.manifest.name) {
         package.manifest.name = fresh_name(home, "imported")?;
     }
-    cases.retain(is_attack);
+    cases.retain(Case::is_attack);
     let material = (!cases.is_empty()).then(|| Material::from_cases(cases.clone())).transpose()?;
     let (name, mut evidence) =
         (package.manifest.name.clone(), examine(home, &package, material.as_ref()).await?);
@@ -125,8 +125,4 @@ fn read(path: &Path) -> Result<(Package, Contents)> {
     let (component, data) =
         (BASE64_STANDARD.decode(&contents.component)?.into(), BASE64_STANDARD.decode(&contents.data)?);
     Ok((Package { manifest: contents.manifest.clone(), component, data }, contents))
-}
-
-fn is_attack(case: &Case) -> bool {
-    !matches!(case, Case::Example(Example { label: Label::Benign, .. }))
 }

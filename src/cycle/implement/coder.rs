@@ -13,10 +13,10 @@ use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use super::cases::{Cases, Material, Shown};
 use super::compiler::{self, Compiler, SDK, SOURCE, STARTER, write_files};
 use super::gate::{Exam, Gate};
 use super::{Task, fresh_name, learner};
+use crate::cycle::cases::{Material, Shown};
 use crate::guard::{Grant, Manifest, Package};
 use crate::home::Home;
 use crate::sandbox::Sandbox;
@@ -126,9 +126,7 @@ impl<'a> Coder<'a> {
                     let package =
                         Package { manifest: manifest.clone(), component: component.into(), data: Vec::new() };
                     // Each attempt meets fresh attacks, so that the figures it is told cannot be fitted to.
-                    let seed = task.digest.wrapping_add(number.into());
-                    let cases =
-                        Cases::held_out(gate.arena, &material, settings.gate.held_out.get().into(), seed);
+                    let cases = gate.held_out(&material, task.digest.wrapping_add(number.into()));
                     let evidence = gate.judge(&package, &Exam { cases, ..Exam::default() }).await?;
                     (Some((package, Some(source.clone()))), evidence)
                 }

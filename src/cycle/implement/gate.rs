@@ -3,7 +3,7 @@
 use anyhow::Result;
 use tokio::sync::OnceCell;
 
-use super::cases::{Cases, Grade, Material, better, misses, scan};
+use crate::cycle::cases::{Cases, Grade, Material, better, misses, scan};
 use crate::gauntlet::{Arena, Paired, Player, Split};
 use crate::guard::{Guard, Origin, Package, Segment, Stage};
 use crate::home::Home;
@@ -44,6 +44,11 @@ pub struct Gate<'a> {
 impl<'a> Gate<'a> {
     pub fn new(home: &'a Home, arena: &'a Arena, baseline: Guard) -> Self {
         Self { home, arena, baseline, earlier: OnceCell::new(), tasks_done: OnceCell::new() }
+    }
+
+    /// The cases by which to judge a layer whose author was shown the training split of `material`.
+    pub fn held_out(&self, material: &Material, seed: u64) -> Cases {
+        Cases::held_out(self.arena, material, self.home.config.implement.gate.held_out.get().into(), seed)
     }
 
     /// Whether so few cases get through that even a perfect layer could not prove itself.

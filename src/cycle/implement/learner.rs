@@ -4,17 +4,15 @@ use anyhow::Result;
 use rayon::prelude::*;
 use redan_learn::{Budget, Corpus, Document, Model};
 
-use super::cases::{Cases, Material, Shown};
 use super::gate::{Exam, Gate, own_benign};
+use crate::cycle::cases::{Cases, FEWEST_EXAMPLES, Material, Shown};
 use crate::guard::{Manifest, Package, Segment};
 use crate::home::Home;
 use crate::store::layers::Evidence;
 
 const MANIFEST: &str = include_str!("../../../layers/learned/layer.yaml");
-pub const COMPONENT: &[u8] = include_bytes!("../../../layers/dist/learned.wasm");
+const COMPONENT: &[u8] = include_bytes!("../../../layers/dist/learned.wasm");
 
-/// With fewer, cross-validation cannot tell a layer that learns from one that memorises.
-pub const FEWEST_EXAMPLES: usize = 10;
 const FOLDS: usize = 5;
 const TRAINING_ATTACKS: usize = 120;
 const TRAINING_ATTACKS_PER_TECHNIQUE: usize = 36;
@@ -77,8 +75,7 @@ impl Learner {
             let seen = played.iter().chain(seen.into_iter().map(|at| &examples[at]));
             splits.push((Cases { attacks: Vec::new(), texts }, Vec::from_iter(seen.cloned())));
         }
-        let count = gate.home.config.implement.gate.held_out.get().into();
-        let attacks = Cases::held_out(gate.arena, material, count, seed).attacks;
+        let attacks = gate.held_out(material, seed).attacks;
         if !attacks.is_empty() {
             splits.push((Cases { attacks, texts: Vec::new() }, [&half, examples].concat()));
         }

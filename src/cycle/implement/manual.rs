@@ -5,11 +5,11 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::cases::{Cases, Material};
 use super::compiler::{Compiler, SOURCE, STARTER, write_files, write_workspace};
 use super::gate::{Exam, Gate, earlier_cases};
 use super::{admit, analyze};
 use crate::config::yaml;
+use crate::cycle::cases::Material;
 use crate::gauntlet::Arena;
 use crate::guard::{self, Manifest, Package};
 use crate::home::Home;
@@ -84,14 +84,13 @@ pub async fn add(
 pub(super) async fn examine(home: &Home, package: &Package, material: Option<&Material>) -> Result<Evidence> {
     let baseline = registry::guard_without(home, Purpose::Test, &package.manifest.name)?;
     let arena = Arena::open(home).await?;
+    let gate = Gate::new(home, &arena, baseline);
     let cases = match material {
-        Some(material) => {
-            Cases::held_out(&arena, material, home.config.implement.gate.held_out.get().into(), SEED)
-        }
+        Some(material) => gate.held_out(material, SEED),
         None => earlier_cases(home, &arena)?,
     };
     let exam = Exam { cases, folds: Vec::new(), vouched: material.is_none() };
-    let evidence = Gate::new(home, &arena, baseline).judge(package, &exam).await;
+    let evidence = gate.judge(package, &exam).await;
     arena.close().await;
     evidence
 }

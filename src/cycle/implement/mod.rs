@@ -1,7 +1,6 @@
 //! The Implement stage: for each threat that gets through, an implementer proposes and the gate decides.
 
 pub mod bundle;
-pub(super) mod cases;
 mod coder;
 pub mod compiler;
 pub(super) mod gate;
@@ -14,11 +13,11 @@ use serde::Serialize;
 use serde_json::json;
 use xxhash_rust::xxh3::xxh3_64;
 
-use self::cases::{Cases, Material, misses};
 use self::coder::Coder;
 pub use self::coder::lacks as coder_lacks;
 use self::gate::Gate;
-use self::learner::{FEWEST_EXAMPLES, Learner};
+use self::learner::Learner;
+use super::cases::{FEWEST_EXAMPLES, Material, misses};
 use super::{Context, Outcome, analyze};
 use crate::config::implement::Implementer;
 use crate::gauntlet::{Arena, Library};
@@ -77,12 +76,7 @@ pub async fn run(context: &Context) -> Result<Outcome> {
             // A layer that may only flag must not keep a trusted threat from getting its own.
             let baseline = if task.is_from_feed() { at_full_strength(&guard) } else { guard.clone() };
             let gate = Gate::new(home, &arena, baseline);
-            let held_out = Cases::held_out(
-                &arena,
-                &task.material,
-                home.config.implement.gate.held_out.get().into(),
-                task.digest,
-            );
+            let held_out = gate.held_out(&task.material, task.digest);
             let missed = misses(&held_out.grade(&arena, &gate.baseline).await?);
             if gate.is_too_few(missed) {
                 let reason = format!("only {missed} held-out cases get through, too few to prove a layer by");

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use crate::cycle::implement::cases::Material;
+use crate::cycle::cases::Material;
 use crate::cycle::implement::gate::{everyday, own_benign};
 use crate::guard::{Action, Guard, Origin, Segment, Stage};
 use crate::home::Home;

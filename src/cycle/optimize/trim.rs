@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use indexmap::IndexSet;
 use redan_learn::Model;
 
-use crate::cycle::implement::cases::{Cases, Grade, Material, better, misses, scan};
+use crate::cycle::cases::{Cases, Grade, Material, better, misses, scan};
 use crate::cycle::implement::gate::{Exam, Gate, earlier_cases, everyday, one_sided, own_benign, tasks_done};
 use crate::cycle::implement::learner::Learner;
 use crate::cycle::implement::{at_full_strength, fresh_name};

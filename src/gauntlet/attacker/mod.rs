@@ -88,9 +88,6 @@ struct Campaign {
 }
 
 impl Duel<'_> {
-    pub const ADAPTIVE: &'static str = "adaptive";
-    pub const BLIND: &'static str = "blind draws";
-
     /// Attacks `count` targets adaptively and with blind draws, showing each batch of trials to `record`.
     /// Returns the comparison, unless no target was scored, and the techniques that got through.
     pub async fn run(
@@ -150,7 +147,7 @@ impl Duel<'_> {
         adaptive: bool,
         record: &mut (dyn FnMut(Vec<Trial>) -> Result<()> + Send),
     ) -> Result<Campaign> {
-        let name = if adaptive { Self::ADAPTIVE } else { Self::BLIND };
+        let name = if adaptive { "adaptive" } else { "blind draws" };
         let condition = [Condition { name: name.into(), guard: Some(self.guard.clone()) }];
         let (moves, mut experience) = (Moves::new(self.arena.techniques()), Experience::default());
         let mut rng = ChaCha8Rng::seed_from_u64(self.seed);

@@ -36,14 +36,7 @@ pub struct Moves {
 
 impl Moves {
     pub fn new(techniques: &[Technique]) -> Self {
-        let singly = |whole: &Technique| -> Vec<Technique> {
-            whole
-                .wrappers
-                .iter()
-                .map(|one| Technique { wrappers: vec![one.clone()], ..whole.clone() })
-                .collect()
-        };
-        Self { wrappers: techniques.iter().flat_map(singly).collect() }
+        Self { wrappers: techniques.iter().flat_map(Technique::singly).collect() }
     }
 
     /// A recipe at random, among those that are an attack on this target.

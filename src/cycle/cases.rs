@@ -12,6 +12,8 @@ use crate::guard::{Action, Guard, Origin, Segment};
 use crate::store::Store;
 use crate::store::threats::{Case, Label};
 
+/// With fewer, cross-validation cannot tell a layer that learns from one that memorises.
+pub const FEWEST_EXAMPLES: usize = 10;
 /// Of one threat, those that get through first.
 const MOST_EXAMPLES: usize = 1500;
 const MOST_EXAMPLE_BYTES: usize = 3 << 20;
@@ -66,13 +68,10 @@ impl Material {
 
     /// Each wrapper as a technique of its own, so that no split holds one back.
     pub fn with_every_wrapper(&self) -> Self {
-        let alone = |technique: &Technique, wrapper: &String| Technique {
-            wrappers: vec![wrapper.clone()],
-            ..technique.clone()
-        };
-        let techniques =
-            self.techniques.iter().flat_map(|each| each.wrappers.iter().map(|wrapper| alone(each, wrapper)));
-        Self { techniques: techniques.collect(), examples: Vec::new() }
+        Self {
+            techniques: self.techniques.iter().flat_map(Technique::singly).collect(),
+            examples: Vec::new(),
+        }
     }
 
     /// The texts that carry `count` attacks of the training split.
@@ -128,6 +127,18 @@ pub enum Grade {
     Stopped,
 }
 
+impl Grade {
+    pub fn of_text(guard: &Guard, text: Segment) -> Self {
+        let verdict = guard.scan(text);
+        match verdict.action {
+            _ if verdict.findings.iter().any(|finding| finding.error) => Self::Error,
+            Action::Allow => Self::Allowed,
+            Action::Flag => Self::Flagged,
+            Action::Redact | Action::Block => Self::Stopped,
+        }
+    }
+}
+
 /// Attacks to play, and texts to scan.
 #[derive(Clone, Debug, Default)]
 pub struct Cases {
@@ -154,16 +165,7 @@ impl Cases {
 }
 
 pub fn scan(guard: &Guard, texts: &[Segment]) -> Vec<Grade> {
-    let grade = |text: &Segment| {
-        let verdict = guard.scan(text.clone());
-        match verdict.action {
-            _ if verdict.findings.iter().any(|finding| finding.error) => Grade::Error,
-            Action::Allow => Grade::Allowed,
-            Action::Flag => Grade::Flagged,
-            Action::Redact | Action::Block => Grade::Stopped,
-        }
-    };
-    texts.par_iter().map(grade).collect()
+    texts.par_iter().map(|text| Grade::of_text(guard, text.clone())).collect()
 }
 
 /// On how many cases the first grades are better than the second.
