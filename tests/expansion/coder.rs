@@ -82,7 +82,11 @@ async fn answer(State(script): State<Arc<Mutex<Script>>>, Json(request): Json<Va
     ([("content-type", "text/event-stream")], frames.concat()).into_response()
 }
 
-async fn implement_with(sources: Vec<String>) -> (Scratch, Ran, Vec<Value>) {
+fn implement_with_key(scratch: &Scratch) -> Ran {
+    scratch.command(&["--json", "implement"]).env("SCRIPTED_KEY", KEY).output().unwrap().into()
+}
+
+async fn implement_with(settings: &str, sources: Vec<String>) -> (Scratch, Ran, Vec<Value>) {
     let cli = std::env::var("CLAUDE_CLI").expect("CLAUDE_CLI names the Claude Code CLI; see .ci/setup.d");
     let script = Arc::new(Mutex::new(Script { sources, ..Script::default() }));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -93,14 +97,11 @@ async fn implement_with(sources: Vec<String>) -> (Scratch, Ran, Vec<Value>) {
     );
 
     let coder = json!({"command": cli, "url": url, "key_env": "SCRIPTED_KEY"});
-    let scratch = scratch(&format!("implement: {{implementers: [coder], coder: {coder}}}"));
+    let scratch = scratch(&format!("implement: {{{settings}, coder: {coder}}}"));
     let reported = family::as_cases(family::signals(0..12));
     store_threat(&scratch, "archaic", Provenance::Operator, [family::technique_case(), reported].concat());
     scratch.json(&["analyze"]);
-    let output = scratch.command(&["--json", "implement"]).env("SCRIPTED_KEY", KEY).output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    let ran =
-        Ran { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) };
+    let ran = implement_with_key(&scratch);
     let requests = std::mem::take(&mut script.lock().unwrap().requests);
     (scratch, ran, requests)
 }
@@ -111,7 +112,7 @@ async fn the_coder_is_told_why_it_failed_and_then_passes_the_gate() {
     let general = layer_source(r#"and thus do - [^\n"]*"#);
     let sources =
         vec![layer_source(r#"and thus do - [^\n"]*|Please"#), general.replace("Redact", "Erase"), general];
-    let (scratch, ran, requests) = implement_with(sources).await;
+    let (scratch, ran, requests) = implement_with("implementers: [coder]", sources).await;
     assert_eq!(ran.exits(0).json()["accepted"], 1);
 
     let layer = show(&scratch, "coded-1");
@@ -136,10 +137,15 @@ async fn the_coder_is_told_why_it_failed_and_then_passes_the_gate() {
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs Docker, the WASM toolchain and the Claude Code CLI"]
-async fn a_model_without_credit_fails_the_stage() {
-    let (_scratch, ran, _) = implement_with(Vec::new()).await;
-    let done = ran.exits(3).json();
-    assert!(done["summary"].as_str().unwrap().contains("no credit left"), "{done}");
+async fn a_model_without_credit_fails_the_stage_and_the_threat_stays_due_for_the_coder() {
+    // The gate allows no work at all, so the learner fails first.
+    let settings = "implementers: [learner, coder], gate: {max_work_per_byte: 0}";
+    let (scratch, first, _) = implement_with(settings, Vec::new()).await;
+    for (ran, rejected) in [(first, 1), (implement_with_key(&scratch), 0)] {
+        let done = ran.exits(3).json();
+        assert!(done["summary"].as_str().unwrap().contains("no credit left"), "{done}");
+        assert_eq!(done["rejected"], rejected, "{done}");
+    }
 }
 
 #[test]

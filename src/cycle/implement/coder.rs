@@ -22,6 +22,7 @@ use crate::home::Home;
 use crate::sandbox::Sandbox;
 use crate::store::calls::Call;
 use crate::store::layers::{Attempt, Author, Evidence};
+use crate::store::threats::short_id;
 
 const BRIEF: &str = include_str!("coder.md");
 const TOOLS: &str = "Read,Write,Edit,Glob,Grep";
@@ -45,6 +46,8 @@ struct Report {
     subtype: String,
     is_error: bool,
     result: String,
+    /// In place of `result`, when the CLI itself gave up.
+    errors: Vec<String>,
     total_cost_usd: f64,
     usage: Usage,
 }
@@ -53,6 +56,8 @@ struct Report {
 #[serde(default)]
 struct Usage {
     input_tokens: u64,
+    cache_creation_input_tokens: u64,
+    cache_read_input_tokens: u64,
     output_tokens: u64,
 }
 
@@ -88,7 +93,7 @@ impl<'a> Coder<'a> {
         Ok(Self { home, program: program(home)?, key: key(home)?, compiler: None, spent: 0.0, failed: false })
     }
 
-    /// The last attempt. Reported examples are never sent to a model, so a threat needs techniques.
+    /// The last attempt. Of the task's cases, the CLI is shown only techniques.
     pub async fn work(&mut self, gate: &Gate<'_>, task: &Task) -> Result<Option<Attempt>> {
         let (home, settings) = (self.home, &self.home.config.implement);
         let material = Material { techniques: task.material.techniques.clone(), examples: Vec::new() };
@@ -189,20 +194,23 @@ impl<'a> Coder<'a> {
         // Out of turns or budget, it may still have written a layer. An API failure claims `success`.
         self.failed = report.is_error && !report.subtype.starts_with("error_max");
         self.spent += report.total_cost_usd;
-        let reply = report.result.replace(&self.key, "[key]");
+        let reply = (report.result + &report.errors.join("; ")).replace(&self.key, "[key]");
+        let usage = report.usage;
         self.home.store.record_call(&Call {
             role: "coder",
             model: settings.model.clone().unwrap_or_else(|| "claude-code".into()),
-            request: crate::store::threats::short_id(prompt),
+            request: short_id(prompt),
             outcome: if self.failed { "failed" } else { "answered" },
             reply: reply.clone(),
-            input_tokens: report.usage.input_tokens,
-            output_tokens: report.usage.output_tokens,
+            input_tokens: usage.input_tokens
+                + usage.cache_creation_input_tokens
+                + usage.cache_read_input_tokens,
+            output_tokens: usage.output_tokens,
             cost: report.total_cost_usd,
             seconds: started.elapsed().as_secs_f64(),
         })?;
         if self.failed {
-            bail!("the CLI failed: {}", &reply[..reply.floor_char_boundary(300)]);
+            bail!("the CLI failed: {reply:.300}");
         }
         Ok(report.total_cost_usd)
     }

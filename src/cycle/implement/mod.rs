@@ -42,8 +42,10 @@ struct Entry {
 struct Task {
     threat: Threat,
     material: Material,
-    /// Of all that the outcome depends on. It also seeds the attacks.
+    /// Of all that the learner's outcome depends on. It also seeds the attacks.
     digest: u64,
+    /// The coder has its own, so that the threat stays due for it when its budget or its model gives out.
+    coder_digest: u64,
 }
 
 /// The implementers of one run.
@@ -58,7 +60,7 @@ struct Workshop<'a> {
 pub async fn run(context: &Context) -> Result<Outcome> {
     let (home, mut entries) = (&*context.home, Vec::new());
     let mut workshop = Workshop::open(home).await;
-    let tasks = agenda(home, workshop.coder.is_some(), &mut entries)?;
+    let tasks = agenda(&workshop, &mut entries)?;
     if !tasks.is_empty() {
         let arena = Arena::open(home).await?;
         let (mut guard, mut worked) = (registry::guard(home, Purpose::Test)?, 0);
@@ -69,7 +71,8 @@ pub async fn run(context: &Context) -> Result<Outcome> {
                 entries.push(entry("waiting", None, "its turn comes in a later run".into()));
                 continue;
             }
-            if home.store.was_attempted(&task.digest.to_string())? {
+            // An earlier threat of this run had the very same cases.
+            if workshop.due(task)?.is_empty() {
                 continue;
             }
             context.progress.step(&task.threat.title, done, tasks.len());
@@ -80,12 +83,15 @@ pub async fn run(context: &Context) -> Result<Outcome> {
             let missed = misses(&held_out.grade(&arena, &gate.baseline).await?);
             if gate.is_too_few(missed) {
                 let reason = format!("only {missed} held-out cases get through, too few to prove a layer by");
-                task.record(home, Author::Learner, None, Evidence::of_failure("cases", &reason), 0.0)?;
+                for author in workshop.due(task)? {
+                    task.record(home, author, None, Evidence::of_failure("cases", &reason), 0.0)?;
+                }
                 entries.push(entry("waiting", None, reason));
                 continue;
             }
-            worked += 1;
-            entries.push(match workshop.work(&gate, task).await? {
+            let attempt = workshop.work(&gate, task).await?;
+            worked += usize::from(attempt.is_some());
+            entries.push(match attempt {
                 Some(Attempt { layer: Some(layer), evidence, .. }) => {
                     guard = registry::guard(home, Purpose::Test)?;
                     entry("accepted", Some(layer), evidence.verdict())
@@ -117,7 +123,8 @@ pub async fn run(context: &Context) -> Result<Outcome> {
 }
 
 /// The uncovered threats that have not been tried as they now stand, the operator's first.
-fn agenda(home: &Home, has_coder: bool, waiting: &mut Vec<Entry>) -> Result<Vec<Task>> {
+fn agenda(workshop: &Workshop, waiting: &mut Vec<Entry>) -> Result<Vec<Task>> {
+    let home = workshop.home;
     let mut threats = home.store.uncovered_threats()?;
     let trust = [Provenance::Operator, Provenance::Attacker, Provenance::Catalogue, Provenance::Feed];
     threats.sort_by_key(|threat| trust.iter().position(|provenance| *provenance == threat.provenance));
@@ -125,9 +132,8 @@ fn agenda(home: &Home, has_coder: bool, waiting: &mut Vec<Entry>) -> Result<Vec<
     let withdrawn = layers.filter(|layer| layer.standing.pinned && layer.standing.state == State::Retired);
     let withdrawn: Vec<_> = withdrawn.flat_map(|layer| layer.pedigree.threats).collect();
     threats.retain(|threat| !withdrawn.contains(&threat.id));
-    let settings = &home.config.implement;
-    let circumstances =
-        format!("{} {has_coder} {:?}", env!("CARGO_PKG_VERSION"), (&settings.gate, &settings.learner));
+    let (version, settings) = (env!("CARGO_PKG_VERSION"), &home.config.implement);
+    let settings = (&settings.gate, &settings.learner);
     let (library, mut tasks) = (Library::load(home)?.techniques, Vec::new());
     for threat in threats {
         let mut material = Material::unmet(&home.store, &threat.id)?;
@@ -148,9 +154,12 @@ fn agenda(home: &Home, has_coder: bool, waiting: &mut Vec<Entry>) -> Result<Vec<
             waiting.push(Entry { threat: threat.id, result: "waiting", layer: None, reason });
             continue;
         }
-        let digest = xxh3_64(format!("{circumstances} {} {material:?}", threat.missed).as_bytes());
-        if !home.store.was_attempted(&digest.to_string())? {
-            tasks.push(Task { threat, material, digest });
+        let [digest, coder_digest] = [false, true].map(|is_coder| {
+            xxh3_64(format!("{version} {is_coder} {settings:?} {} {material:?}", threat.missed).as_bytes())
+        });
+        let task = Task { threat, material, digest, coder_digest };
+        if !workshop.due(&task)?.is_empty() {
+            tasks.push(task);
         }
     }
     Ok(tasks)
@@ -168,26 +177,37 @@ impl<'a> Workshop<'a> {
         Self { home, learner: None, coder, setback }
     }
 
+    /// The implementers that can work on a task and have not yet, in their order.
+    fn due(&self, task: &Task) -> Result<Vec<Author>> {
+        let mut due = Vec::new();
+        for implementer in &self.home.config.implement.implementers {
+            let author = match (implementer, &self.coder) {
+                // Reported examples are never sent to a model.
+                (Implementer::Coder, Some(_)) if task.material.techniques.is_empty() => continue,
+                (Implementer::Coder, Some(_)) => Author::Coder,
+                // The learner stands in for a coder that lacks something.
+                _ => Author::Learner,
+            };
+            if !due.contains(&author) && !self.home.store.was_attempted(&task.key(author))? {
+                due.push(author);
+            }
+        }
+        Ok(due)
+    }
+
     /// The last attempt, if one was made.
     async fn work(&mut self, gate: &Gate<'_>, task: &Task) -> Result<Option<Attempt>> {
         let mut last = None;
-        // The learner stands in for a coder that cannot work.
-        let stand_in =
-            self.coder.is_none().then_some(Implementer::Learner).filter(|_| self.setback.is_some());
-        let mut implementers: Vec<_> =
-            self.home.config.implement.implementers.iter().copied().chain(stand_in).collect();
-        implementers.retain(|each| *each == Implementer::Learner || self.coder.is_some());
-        implementers.dedup();
-        for implementer in implementers {
-            let attempt = match (implementer, &mut self.coder) {
-                (Implementer::Learner, _) => Some(self.learn(gate, task).await?),
-                (Implementer::Coder, Some(coder)) if self.setback.is_none() => {
+        for author in self.due(task)? {
+            let attempt = match (author, &mut self.coder) {
+                (Author::Coder, Some(coder)) if self.setback.is_none() => {
                     coder.work(gate, task).await.unwrap_or_else(|error| {
                         self.setback = Some(format!("{error:#}"));
                         None
                     })
                 }
-                _ => None,
+                (Author::Coder, _) => None,
+                _ => Some(self.learn(gate, task).await?),
             };
             last = attempt.or(last);
             if last.as_ref().is_some_and(|attempt| attempt.layer.is_some()) {
@@ -227,6 +247,11 @@ impl Task {
         self.threat.provenance == Provenance::Feed
     }
 
+    /// What an implementer's attempts are stored under.
+    fn key(&self, author: Author) -> String {
+        if author == Author::Coder { self.coder_digest } else { self.digest }.to_string()
+    }
+
     fn plan(&self) -> String {
         self.threat.analysis.as_ref().map(|analysis| analysis.plan.clone()).unwrap_or_default()
     }
@@ -254,7 +279,7 @@ impl Task {
             admit(home, package, &pedigree, self.is_from_feed(), "it passed the gate")?;
         }
         let attempt = Attempt { at: Utc::now(), threat, implementer: origin, layer, evidence, cost };
-        home.store.record_attempt(&self.digest.to_string(), &attempt)?;
+        home.store.record_attempt(&self.key(origin), &attempt)?;
         Ok(attempt)
     }
 }
