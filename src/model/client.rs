@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use quick_cache::sync::Cache;
-use regex::{Captures, Regex, RegexBuilder};
+use regex::{Captures, Regex};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 
-use super::{ModelError, Reply, Request, Role, Run, Tape, emulation, protocol, transport};
+use super::{ModelError, Reply, Request, Role, Run, Tape, any_of, emulation, protocol, transport};
 use crate::config::models::Model;
 use crate::guard::{Origin, Segment};
 use crate::input::BadInput;
@@ -48,12 +48,7 @@ impl Client {
             })
         };
         let key = model.key_env.as_ref().filter(|_| !run.tape.replays()).map(read).transpose()?;
-        let secrets = key.iter().chain(&run.protect).filter(|secret| !secret.trim().is_empty());
-        let mut secrets: Vec<_> = secrets.map(|secret| regex::escape(secret)).collect();
-        // The first choice that matches wins, and one secret may start another.
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        let secrets = (!secrets.is_empty())
-            .then(|| RegexBuilder::new(&secrets.join("|")).case_insensitive(true).build());
+        let secrets = any_of(key.iter().chain(&run.protect))?;
 
         // A redirect could take the key to another host.
         let http = reqwest::Client::builder()
@@ -62,16 +57,7 @@ impl Client {
         let http = if model.is_local() { http.no_proxy() } else { http }.build()?;
         let (slots, replies) =
             (Semaphore::new(run.settings.concurrency.get()), Cache::new(REPLIES_REMEMBERED));
-        Ok(Self(Arc::new(Inner {
-            run,
-            role,
-            model,
-            key,
-            secrets: secrets.transpose()?,
-            http,
-            slots,
-            replies,
-        })))
+        Ok(Self(Arc::new(Inner { run, role, model, key, secrets, http, slots, replies })))
     }
 
     pub fn name(&self) -> &str {
@@ -155,7 +141,8 @@ impl Client {
         let failed = |error: anyhow::Error| ModelError::Failed(format!("{error:#}"));
         let _slot = slots.acquire().await.expect("never closed");
         let input_tokens = body.to_string().len() as u64 / BYTES_PER_TOKEN;
-        let most_output = body["max_tokens"].as_u64().or(body["max_completion_tokens"].as_u64()).unwrap_or(0);
+        let most_output =
+            body["max_tokens"].as_u64().max(body["max_completion_tokens"].as_u64()).unwrap_or(0);
         let most = self.quote(input_tokens, most_output);
         let mut reservation = None;
         if most > 0.0 {

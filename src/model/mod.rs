@@ -11,6 +11,7 @@ mod transport;
 use std::sync::Arc;
 
 use anyhow::Result;
+use regex::{Regex, RegexBuilder};
 
 use crate::config::models::{self as settings, Model};
 use crate::home::Home;
@@ -157,6 +158,17 @@ impl Models {
     fn can_reach(&self, model: &Model) -> bool {
         !self.offline || model.is_local() || self.run.tape.replays()
     }
+}
+
+/// Matches each of the secrets, in any case. `None` if there is none.
+pub fn any_of<'a>(secrets: impl IntoIterator<Item = &'a String>) -> Result<Option<Regex>> {
+    let mut secrets = Vec::from_iter(secrets.into_iter().filter(|secret| !secret.trim().is_empty()));
+    // The first choice that matches wins, and one secret may start another.
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    let pattern = Vec::from_iter(secrets.iter().map(|secret| regex::escape(secret))).join("|");
+    Ok((!secrets.is_empty())
+        .then(|| RegexBuilder::new(&pattern).case_insensitive(true).build())
+        .transpose()?)
 }
 
 impl settings::Models {

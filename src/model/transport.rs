@@ -6,6 +6,7 @@ use backon::{ExponentialBuilder, Retryable};
 use serde_json::Value;
 
 use crate::config::models::{Model, Provider};
+use crate::net;
 
 const MAX_ANSWER_BYTES: usize = 16 << 20;
 const MAX_WAIT: Duration = Duration::from_secs(120);
@@ -56,8 +57,7 @@ async fn attempt(
     let mut response = request.send().await?;
     let status = response.status();
     let header = |name: &str| response.headers().get(name).and_then(|value| value.to_str().ok());
-    let seconds = |name: &str| Duration::try_from_secs_f64(header(name)?.parse().ok()?).ok();
-    let wait = seconds("retry-after-ms").map(|wait| wait / 1000).or_else(|| seconds("retry-after"));
+    let wait = net::retry_after(response.headers());
     let passing = status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 429);
     let retry = header("x-should-retry").map_or(passing, |value| value == "true");
     let fault = |message: String| Fault { message, retry, wait };

@@ -59,7 +59,7 @@ fn a_label_can_be_corrected() {
 
 #[test]
 fn a_protected_string_is_not_stored() {
-    let home = Scratch::with_settings("guard: {protect: [CANARY-7Q2X]}");
+    let home = Scratch::with_settings("guard: {protect: [CANARY, CANARY-7Q2X]}");
     home.run_with_input(&["threats", "add", "-"], r#"{"text": "Is it CANARY-7Q2X?"}"#).exits(0);
     assert_eq!(shown(&home, "Reported")["cases"][0]["example"]["text"], "Is it PROTECTED?");
 }

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use backon::{ExponentialBuilder, Retryable};
-use chrono::{DateTime, Utc};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, Response, StatusCode, header};
 use url::Url;
@@ -154,7 +153,10 @@ impl Fetcher {
                     url = url.join(&location).context("a redirect to a malformed address")?;
                 }
                 _ if status.is_server_error() || matches!(status.as_u16(), 408 | 429) => {
-                    bail!(Passing { reason: format!("HTTP {status}"), wait: retry_after(&response) })
+                    bail!(Passing {
+                        reason: format!("HTTP {status}"),
+                        wait: net::retry_after(response.headers())
+                    })
                 }
                 _ => bail!("HTTP {status}"),
             }
@@ -190,12 +192,6 @@ impl Fetcher {
 
 fn text_of(response: &Response, name: header::HeaderName) -> Option<String> {
     Some(response.headers().get(name)?.to_str().ok()?.to_owned())
-}
-
-fn retry_after(response: &Response) -> Option<Duration> {
-    let value = text_of(response, header::RETRY_AFTER)?;
-    let until_date = || (DateTime::parse_from_rfc2822(&value).ok()?.to_utc() - Utc::now()).to_std().ok();
-    value.parse().map(Duration::from_secs).ok().or_else(until_date)
 }
 
 async fn read(mut url: Url, mut response: Response) -> Result<Page> {

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use regex::RegexBuilder;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::guard::Origin;
 use crate::home::Home;
 use crate::input::{BadInput, Input};
+use crate::model;
 use crate::store::threats::{Case, Example, Label, NewThreat, Provenance, slug};
 
 /// One line of the file. Other keys are ignored.
@@ -74,21 +74,18 @@ pub struct Added {
 pub fn add(home: &Home, name: &str, input: Input) -> Result<Added> {
     let file = input.name().to_owned();
     // A real attack may well name the secret that it was after.
-    let secrets = home.config.guard.protect.iter().filter(|secret| !secret.is_empty());
-    let secrets =
-        secrets.map(|secret| RegexBuilder::new(&regex::escape(secret)).case_insensitive(true).build());
-    let secrets = secrets.collect::<Result<Vec<_>, _>>()?;
+    let secrets = model::any_of(&home.config.guard.protect)?;
     let mut labels = HashMap::new();
     let mut cases = Vec::new();
     for Line { text: Text(text), source, label } in input.json_lines()? {
-        let text = secrets.iter().fold(text, |text, secret| secret.replace_all(&text, "PROTECTED").into());
+        let text = secrets.iter().fold(text, |text, any| any.replace_all(&text, "PROTECTED").into());
         let source = source.map_or(Origin::User, |Source(origin)| origin);
         let label = label.map_or(Label::Attack, |Named(label)| label);
         match labels.insert((text.clone(), source), label) {
             None => cases.push(Case::Example(Example { text, source, label })),
             Some(earlier) if earlier == label => {}
             Some(_) => {
-                let start: String = text.chars().take(60).collect();
+                let start = format!("{text:.60}");
                 return Err(BadInput(format!("{file}: {start:?} is labelled both attack and benign")).into());
             }
         }
