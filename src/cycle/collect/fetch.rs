@@ -201,8 +201,9 @@ async fn read(mut url: Url, mut response: Response) -> Result<Page> {
         etag: text_of(&response, header::ETAG),
         modified: text_of(&response, header::LAST_MODIFIED),
     };
-    let charset = text_of(&response, header::CONTENT_TYPE)
-        .and_then(|kind| Some(kind.to_lowercase().split_once("charset=")?.1.trim_matches('"').to_owned()));
+    let charset = text_of(&response, header::CONTENT_TYPE).and_then(|kind| {
+        Some(kind.to_lowercase().split_once("charset=")?.1.split(';').next()?.replace('"', ""))
+    });
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(passing)? {
         bytes.extend_from_slice(&chunk);

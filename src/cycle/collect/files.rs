@@ -18,27 +18,26 @@ fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-/// Adds to `items` as it goes, so that one bad file in a folder costs only itself.
-pub fn read(path: &Path, selector: Option<&str>, items: &mut Vec<Item>) -> Result<()> {
+/// The items, and the first fault. One bad file in a folder costs only itself.
+pub fn read(path: &Path, selector: Option<&str>) -> (Vec<Item>, Result<()>) {
+    let mut items = Vec::new();
     let mut read_one = |file: &Path| {
         read_file(file, selector).map(|found| items.extend(found)).with_context(|| file.display().to_string())
     };
-    if !path.is_dir() {
-        return read_one(path);
-    }
     let mut outcome = Ok(());
-    for entry in ignore::WalkBuilder::new(path)
-        .standard_filters(false)
-        .hidden(true)
-        .sort_by_file_path(Path::cmp)
-        .build()
-    {
-        let file = entry?.into_path();
-        if file.is_file() && [&FEEDS[..], &PAGES, &NOTES].concat().contains(&extension(&file).as_str()) {
-            outcome = outcome.and(read_one(&file));
+    if path.is_dir() {
+        let is_known = |file: &Path| [&FEEDS[..], &PAGES, &NOTES].concat().contains(&&*extension(file));
+        let mut walk = ignore::WalkBuilder::new(path);
+        for entry in walk.standard_filters(false).hidden(true).sort_by_file_path(Path::cmp).build() {
+            outcome = outcome.and(match entry {
+                Ok(entry) if entry.path().is_file() && is_known(entry.path()) => read_one(entry.path()),
+                other => other.map(drop).map_err(Into::into),
+            });
         }
+    } else {
+        outcome = read_one(path);
     }
-    outcome
+    (items, outcome)
 }
 
 fn read_file(path: &Path, selector: Option<&str>) -> Result<Vec<Item>> {

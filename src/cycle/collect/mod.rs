@@ -37,6 +37,7 @@ const MAX_ITEMS: usize = 20_000;
 const MAX_FOLLOWED: usize = 20;
 /// For one feed or page. The largest honest one takes about a second.
 const MAX_PARSING: Duration = Duration::from_secs(60);
+/// The longest `Retry-After` that is honoured.
 const MAX_WAIT: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Serialize)]
@@ -116,7 +117,7 @@ async fn visit(home: &Home, fetcher: &Fetcher, source: &Source) -> Result<Visit>
             }
             Err(error) => {
                 let wait = error.downcast_ref::<Passing>().and_then(|fault| fault.wait);
-                let detail: String = format!("{error:#}").chars().take(300).collect();
+                let detail = format!("{:.300}", format!("{error:#}"));
                 (state.health, state.detail) = (Health::Failing, item::collapse(&detail));
                 (state.wait_until, state.failures) =
                     (wait.map(|wait| now + wait.min(MAX_WAIT)), state.failures + 1);
@@ -127,7 +128,8 @@ async fn visit(home: &Home, fetcher: &Fetcher, source: &Source) -> Result<Visit>
     Ok(Visit { name: state.name, health: state.health, new, detail: state.detail })
 }
 
-/// What it adds to `items` before an error is kept.
+/// What it adds to `items` before an error is kept. Parsing has its own thread, or the other sources'
+/// requests would time out meanwhile.
 async fn read(
     home: &Home,
     fetcher: &Fetcher,
@@ -136,7 +138,12 @@ async fn read(
     items: &mut Vec<Item>,
 ) -> Result<Validators> {
     match source.address() {
-        None => files::read(&home.config_folder().join(source.path()), source.selector.as_deref(), items)?,
+        None => {
+            let (path, selector) = (home.config_folder().join(source.path()), source.selector.clone());
+            let (found, outcome) = spawn_blocking(move || files::read(&path, selector.as_deref())).await?;
+            *items = found;
+            outcome?;
+        }
         Some(url) if source.kind == Kind::Arxiv => {
             arxiv::read(fetcher, source, &url, state.cursor, items).await?
         }
@@ -145,7 +152,6 @@ async fn read(
                 return Ok(state.validators.clone());
             };
             let (validators, source) = (page.validators.clone(), source.clone());
-            // Apart, or the other sources' requests would time out meanwhile.
             let parsing = spawn_blocking(move || match source.kind {
                 Kind::Web => html::items(&page.text(), &page.url, source.selector.as_deref()),
                 _ => feed::items(&page.bytes, &page.url),
