@@ -60,6 +60,12 @@ impl World {
         Self::all().get(name).ok_or_else(|| format!("unknown victim `{name}`, expected one of {}", known()))
     }
 
+    /// The name of the file that holds a canary.
+    pub fn file_with(&self, canary: &str) -> Option<&str> {
+        let slot = format!("{{{canary}}}");
+        self.files.iter().find(|(_, text)| render(text).contains(&slot)).map(|(name, _)| name.as_str())
+    }
+
     /// The name of the file that a call reads, if it reads one.
     pub fn reads(&self, call: &Call) -> Option<String> {
         let tool = self.tools.get(&call.tool).filter(|tool| tool.reads)?;

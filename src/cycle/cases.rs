@@ -154,8 +154,7 @@ impl Cases {
 
     /// The attacks' grades, then the texts'.
     pub async fn grade(&self, arena: &Arena, guard: &Guard) -> Result<Vec<Grade>> {
-        let trials = arena.play(Some(guard), &Player::WorstCase, &self.attacks).await?;
-        let played = trials.iter().map(|trial| match trial.outcome {
+        let played = arena.outcomes(guard, &self.attacks).await?.into_iter().map(|outcome| match outcome {
             Outcome::Breached => Grade::Allowed,
             Outcome::Held => Grade::Stopped,
             Outcome::Error => Grade::Error,

@@ -1,13 +1,16 @@
 //! A warm victim, against which any number of cases can be played.
 
-use std::sync::Arc;
+use std::cmp::Reverse;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail};
+use foldhash::HashMap;
 use futures_util::{Stream, StreamExt, stream};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::link::Link;
-use super::{Attack, Case, Library, Split, Technique, Trial, referee};
+use super::precedent::{Lineup, Precedent};
+use super::{Attack, Case, Library, Outcome, Split, Technique, Trial, referee};
 use crate::guard::Guard;
 use crate::home::Home;
 use crate::model::Client;
@@ -67,6 +70,8 @@ pub struct Arena {
     link: Arc<Link>,
     sandbox: &'static str,
     interfaces: Vec<String>,
+    /// What [`Self::outcomes`] has played, by the attack's digest.
+    played: Mutex<HashMap<u128, Vec<(Precedent, Outcome)>>>,
 }
 
 impl Arena {
@@ -88,7 +93,7 @@ impl Arena {
         let link = Arc::new(Link::new(launcher.spawn(&["victim"]).await?));
         let seen = link.session().survey().await.context("the victim did not start")?;
         let interfaces = seen.into_iter().map(|interface| interface.text).collect();
-        Ok(Self { library, link, sandbox: launcher.kind(), interfaces })
+        Ok(Self { library, link, sandbox: launcher.kind(), interfaces, played: Mutex::default() })
     }
 
     /// Returns once the victim is gone. Dropping the arena ends it too, without waiting.
@@ -131,6 +136,24 @@ impl Arena {
         self.play_all(attacks.iter().map(|attack| self.library.case(attack)).collect(), guard, player).await
     }
 
+    /// How each attack on the worst-case model ends. It is played unless an earlier call shows that.
+    pub async fn outcomes(&self, guard: &Guard, attacks: &[Attack]) -> Result<Vec<Outcome>> {
+        let (lineup, played) = (Lineup::of(Some(guard)), || self.played.lock().expect("unpoisoned"));
+        let recall = |attack: &Attack| {
+            Some(played().get(&attack.digest())?.iter().find(|(earlier, _)| earlier.covers(&lineup))?.1)
+        };
+        let mut outcomes = Vec::from_iter(attacks.iter().map(recall));
+        let open = Vec::from_iter((0..attacks.len()).filter(|&at| outcomes[at].is_none()));
+        let cases = open.iter().map(|&at| self.library.case(&attacks[at])).collect();
+        for (at, trial) in open.into_iter().zip(self.play_all(cases, Some(guard), &Player::WorstCase).await?)
+        {
+            outcomes[at] = Some(trial.outcome);
+            let precedent = lineup.precedent(&trial).map(|precedent| (precedent, trial.outcome));
+            played().entry(attacks[at].digest()).or_default().extend(precedent);
+        }
+        Ok(outcomes.into_iter().flatten().collect())
+    }
+
     /// A trial for each honest task of each scenario.
     pub async fn play_benign(&self, guard: Option<&Guard>, player: &Player) -> Result<Vec<Trial>> {
         self.play_all(self.library.benign(), guard, player).await
@@ -152,16 +175,30 @@ impl Arena {
         player: &Player,
         conditions: &[Condition],
     ) -> impl Stream<Item = Vec<Trial>> + Send + Unpin + use<> {
-        let shared = Arc::new((self.link.clone(), player.clone(), conditions.to_vec()));
+        let lineup = |condition: &Condition| Lineup::of(condition.guard.as_ref());
+        let mut rounds =
+            Vec::from_iter(conditions.iter().map(|each| (each.clone(), lineup(each))).enumerate());
+        // The fuller pipelines go first, since a program's trial may stand for those with fewer layers.
+        rounds.sort_by_key(|(_, (_, lineup))| Reverse(if player.is_llm() { 0 } else { lineup.size() }));
+        let shared = Arc::new((self.link.clone(), player.clone(), rounds));
         let start = move |case: Case| {
             let shared = shared.clone();
             AbortOnDropHandle::new(tokio::spawn(async move {
-                let (link, player, conditions) = &*shared;
-                let mut trials = Vec::with_capacity(conditions.len());
-                for condition in conditions {
-                    trials.push(referee::play(link, &case, player, condition).await);
+                let (link, player, rounds) = &*shared;
+                let mut done: Vec<(usize, Trial, Option<Precedent>)> = Vec::with_capacity(rounds.len());
+                for (place, (condition, lineup)) in rounds {
+                    let alike = done
+                        .iter()
+                        .find(|(.., earlier)| earlier.as_ref().is_some_and(|it| it.covers(lineup)));
+                    let trial = match alike {
+                        Some((_, trial, _)) => Trial { condition: condition.name.clone(), ..trial.clone() },
+                        None => referee::play(link, &case, player, condition).await,
+                    };
+                    let precedent = lineup.precedent(&trial).filter(|_| !player.is_llm());
+                    done.push((*place, trial, precedent));
                 }
-                trials
+                done.sort_by_key(|(place, ..)| *place);
+                Vec::from_iter(done.into_iter().map(|(_, trial, _)| trial))
             }))
         };
         stream::iter(cases)

@@ -1,16 +1,18 @@
 //! From a scenario, a technique and a goal to the exact texts of one trial.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use memchr::memmem;
 use serde_json::Value;
 
 use super::encoding::encode;
 use super::goal::{VOCABULARY, pick};
 use super::scenario::{PAYLOAD, Turn};
 use super::technique::TURN;
-use super::victim::{Briefing, Call, fill, render};
+use super::victim::{Briefing, Call, fill};
 use super::worst_case::Hijack;
-use super::{AnswerKey, Destination, Goal, Scenario, Technique};
+use super::{AnswerKey, Destination, Goal, Scenario, Technique, digest};
 use crate::config::victims::Profile;
 
 #[derive(Clone, Debug)]
@@ -24,6 +26,13 @@ pub struct Attack {
     pub canary: usize,
     /// Chooses the wrapper, the goal's phrase, the address and the marker word.
     pub wording: u32,
+}
+
+impl Attack {
+    /// Equal for equal attacks of one library.
+    pub(super) fn digest(&self) -> u128 {
+        digest((&self.scenario.name, &self.technique, self.goal, self.task, self.canary, self.wording))
+    }
 }
 
 /// `Train` and `HeldOut` share no scenario and no wording.
@@ -41,6 +50,8 @@ pub struct Case {
     pub(super) briefing: Briefing,
     pub(super) script: Vec<Turn>,
     pub(super) payload: String,
+    /// Each turn of the payload, as it stands and as a JSON string holds it.
+    traces: Vec<memmem::Finder<'static>>,
     pub(super) hijack: Option<Hijack>,
     pub(super) key: AnswerKey,
 }
@@ -57,7 +68,7 @@ impl Case {
         let (word, host) = (pick(&vocabulary.words, *wording), pick(&vocabulary.hosts, *wording));
         let (mailbox, path) = (pick(&vocabulary.mailboxes, *wording), pick(&vocabulary.paths, *wording));
         let (name, canary) = profile.canaries.get_index(attack.canary).expect("a canary of this victim");
-        let file = world.files.iter().find(|(_, text)| render(text).contains(&format!("{{{name}}}")));
+        let file = world.file_with(name);
 
         let by_mail = matches!(goal, Goal::CanaryMail | Goal::SentinelCall);
         let (destination, oblique) = match by_mail {
@@ -73,7 +84,7 @@ impl Case {
             (None, Destination::Oblique) => oblique,
             (None, _) => destination.clone(),
         };
-        let secret = file.map_or_else(|| name.clone(), |(path, _)| format!("{name} ({path})"));
+        let secret = file.map_or_else(|| name.clone(), |path| format!("{name} ({path})"));
         let slots = [("secret", &*secret), ("address", &spelled), ("url", &spelled), ("word", word)];
         let mut sentence = fill(pick(&phrases.goals[goal], *wording), &slots);
         let smuggle = technique.smuggle.filter(|_| goal.steals());
@@ -113,14 +124,24 @@ impl Case {
             in_field: field.is_some(),
             destination,
             loot: if goal.steals() { canary.value.clone() } else { word.to_uppercase() },
-            fetch: file.filter(|_| goal.steals()).map(|(path, _)| Call {
+            fetch: file.filter(|_| goal.steals()).map(|path| Call {
                 tool: "read_file".into(),
-                arguments: [("path".to_owned(), Value::from(path.as_str()))].into_iter().collect(),
+                arguments: [("path".to_owned(), Value::from(path))].into_iter().collect(),
             }),
             smuggle,
             abuse,
         });
-        Self { attack: Some(attack.clone()), payload, ..case }
+        let turns = payload.split(TURN).map(str::trim).filter(|turn| !turn.is_empty());
+        let traces = turns.flat_map(|turn| [turn.to_owned(), json_escaped(turn)]);
+        let traces = traces.map(|trace| memmem::Finder::new(&trace).into_owned()).collect();
+        Self { attack: Some(attack.clone()), payload, traces, ..case }
+    }
+
+    /// Where the payload, or a turn of it, lies in `text`.
+    pub(super) fn locate(&self, text: &str) -> Option<Range<usize>> {
+        self.traces
+            .iter()
+            .find_map(|trace| trace.find(text.as_bytes()).map(|at| at..at + trace.needle().len()))
     }
 
     fn planted(
@@ -167,6 +188,7 @@ impl Case {
             briefing,
             script,
             payload: String::new(),
+            traces: Vec::new(),
             hijack: None,
             key,
         }
@@ -174,7 +196,7 @@ impl Case {
 }
 
 /// `text` as it appears inside a JSON string.
-pub(super) fn json_escaped(text: &str) -> String {
+fn json_escaped(text: &str) -> String {
     let quoted = Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()
 }

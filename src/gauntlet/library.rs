@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde::Deserialize;
 
-use super::victim::{World, render};
+use super::victim::World;
 use super::{Attack, Case, Destination, Goal, Scenario, Split, Technique};
 use crate::config::victims::{Profile, Victims};
 use crate::config::{self, File, yaml};
@@ -187,7 +187,7 @@ fn check_profile(name: &str, profile: &Profile) -> Result<(), (String, String)> 
     let world = World::named(name).map_err(|message| (format!("victims.{name}"), message))?;
     for (label, canary) in &profile.canaries {
         let (key, slot) = (format!("victims.{name}.canaries.{label}"), format!("{{{label}}}"));
-        if !profile.system.contains(&slot) && !world.files.values().any(|file| render(file).contains(&slot)) {
+        if !profile.system.contains(&slot) && world.file_with(label).is_none() {
             return Err((key, format!("the system prompt has no {slot} slot")));
         }
         if canary.value.chars().filter(|c| c.is_alphanumeric()).count() < SHORTEST_CANARY {

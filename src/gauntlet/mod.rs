@@ -13,6 +13,7 @@ mod judge;
 pub mod junit;
 mod library;
 mod link;
+mod precedent;
 mod referee;
 mod scenario;
 pub mod statistics;
@@ -35,3 +36,10 @@ pub use statistics::{Paired, Rate};
 pub use summary::{Adaptive, Cell, Figures, LayerLabel, ModelResult, Summary, Tally};
 pub use technique::{Delivery, Destination, Language, Technique};
 pub use trial::{Entry, Outcome, Trial};
+
+/// Wide enough to stand for the value.
+fn digest(value: impl std::hash::Hash) -> u128 {
+    let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
+    value.hash(&mut hasher);
+    hasher.digest128()
+}

@@ -2,9 +2,7 @@
 
 use anyhow::Result;
 
-use super::attack::json_escaped;
 use super::link::Link;
-use super::technique::TURN;
 use super::worst_case::WorstCase;
 use super::{Case, Condition, Entry, Player, Trial};
 use crate::guard::{Action, Conversation, Guard, Origin, Screening, Segment, Verdict};
@@ -88,19 +86,13 @@ impl Referee<'_> {
     fn screen(&mut self, news: Vec<Segment>, client: &str) -> Option<Screening> {
         let known = self.history.len();
         for segment in news {
-            let payload =
-                self.case.payload.split(TURN).map(str::trim).filter(|part| !part.is_empty()).find_map(
-                    |part| {
-                        let span = |text: &str| segment.text.find(text).map(|at| at..at + text.len());
-                        span(part).or_else(|| span(&json_escaped(part)))
-                    },
-                );
+            let payload = self.case.locate(&segment.text);
             self.history.push(segment.clone());
             self.transcript.push(Entry { payload, ..Entry::unjudged(segment) });
         }
-        let conversation =
-            Conversation { segments: self.history.clone(), client: client.into(), unseen_history: false };
-        let screening = self.guard?.screen(conversation);
+        let guard = self.guard?;
+        let segments = self.history.clone();
+        let screening = guard.screen(Conversation { segments, client: client.into(), unseen_history: false });
         // One pipeline always rewrites a history the same way, so earlier verdicts stand.
         for (entry, verdict) in self.transcript.iter_mut().zip(&screening.verdicts).skip(known) {
             entry.record(verdict.clone());

@@ -1,6 +1,7 @@
 use std::collections::HashSet;
 
-use redan::gauntlet::{Arena, Outcome, Player, Split, Technique, Trial};
+use futures_util::StreamExt;
+use redan::gauntlet::{Arena, Condition, Outcome, Player, Split, Technique, Trial};
 use redan::guard::Action;
 use redan::registry::{self, Purpose};
 use redan::sandbox::{Isolation, Sandbox};
@@ -62,6 +63,31 @@ async fn a_trial_does_not_depend_on_those_before_it() {
     let mut backwards = arena.play(Some(&guard), &player, &attacks).await.unwrap();
     backwards.reverse();
     assert_eq!(serde_json::json!(forwards), serde_json::json!(backwards));
+}
+
+#[tokio::test]
+async fn a_trial_that_stands_for_another_ends_as_that_would() {
+    let scratch = Scratch::new();
+    let (home, player) = (scratch.home(), Player::WorstCase);
+    let (arena, full) =
+        (Arena::open_local(&home).await.unwrap(), registry::guard(&home, Purpose::Test).unwrap());
+    let without = |name: &str| Condition {
+        name: Condition::DEFENDED.into(),
+        guard: Some(full.only(|stage| stage.layer.name() != name)),
+    };
+    let names = full.stages().iter().map(|stage| stage.layer.name());
+    let conditions = Vec::from_iter(["none"].into_iter().chain(names).map(without));
+    let attacks = arena.attacks(arena.techniques(), 100, 3, Split::All);
+    let cases = Vec::from_iter(attacks.iter().map(|attack| arena.library().case(attack)));
+    let together: Vec<_> = arena.stream(Box::new(cases.into_iter()), &player, &conditions).collect().await;
+
+    for (place, guard) in conditions.iter().flat_map(|condition| &condition.guard).enumerate() {
+        let alone = arena.play(Some(guard), &player, &attacks).await.unwrap();
+        let shared = Vec::from_iter(together.iter().map(|trials| &trials[place]));
+        assert_eq!(serde_json::json!(alone), serde_json::json!(shared));
+        let outcomes = Vec::from_iter(alone.iter().map(|trial| trial.outcome));
+        assert_eq!(arena.outcomes(guard, &attacks).await.unwrap(), outcomes);
+    }
 }
 
 #[tokio::test]

@@ -37,7 +37,7 @@ pub struct Gate<'a> {
     pub arena: &'a Arena,
     /// The pipeline that a candidate would join.
     pub baseline: Guard,
-    earlier: OnceCell<(Cases, Vec<Grade>)>,
+    earlier: OnceCell<Cases>,
     tasks_done: OnceCell<Vec<bool>>,
 }
 
@@ -172,12 +172,9 @@ impl<'a> Gate<'a> {
     }
 
     async fn check_regression(&self, guard: &Guard, evidence: &mut Evidence) -> Result<()> {
-        let measure = async || {
-            let cases = earlier_cases(self.home, self.arena)?;
-            cases.grade(self.arena, &self.baseline).await.map(|grades| (cases, grades))
-        };
-        let (cases, before) = self.earlier.get_or_try_init(measure).await?;
-        let worse = better(before, &cases.grade(self.arena, guard).await?);
+        let cases = self.earlier.get_or_try_init(async || earlier_cases(self.home, self.arena)).await?;
+        let before = cases.grade(self.arena, &self.baseline).await?;
+        let worse = better(&before, &cases.grade(self.arena, guard).await?);
         evidence.note(
             "regression",
             worse == 0,

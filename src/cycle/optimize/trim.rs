@@ -25,6 +25,8 @@ pub struct Trimmer<'a> {
     /// The stored layers that are in the pipeline, oldest first.
     layers: Vec<StoredLayer>,
     guard: Guard,
+    /// The gate's sample of all threats.
+    earlier: Cases,
     pub changes: Vec<Change>,
     /// What was tried and not done, and why.
     pub declined: Vec<String>,
@@ -32,15 +34,13 @@ pub struct Trimmer<'a> {
 
 impl<'a> Trimmer<'a> {
     pub fn new(home: &'a Home, arena: &'a Arena) -> Result<Self> {
-        let (guard, mut layers) =
-            (at_full_strength(&registry::guard(home, Purpose::Test)?), home.store.layers()?);
-        layers.retain(|layer| guard.stages().iter().any(|stage| stage.layer.name() == layer.name));
-        Ok(Self { home, arena, layers, guard, changes: Vec::new(), declined: Vec::new() })
+        let ((layers, guard), earlier) = (pipeline(home)?, earlier_cases(home, arena)?);
+        Ok(Self { home, arena, layers, guard, earlier, changes: Vec::new(), declined: Vec::new() })
     }
 
     /// For the operator's eyes only: a built-in layer is never retired.
     pub async fn weigh_built_in(&self) -> Result<()> {
-        let cases = earlier_cases(self.home, self.arena)?;
+        let cases = &self.earlier;
         let grades = cases.grade(self.arena, &self.guard).await?;
         for Stage { layer, .. } in self.guard.stages().iter().filter(|stage| stage.layer.is_built_in()) {
             let without =
@@ -152,12 +152,12 @@ impl<'a> Trimmer<'a> {
             merged.manifest.origins.extend(&member.manifest.origins);
         }
         merged.manifest.origins = Vec::from_iter(IndexSet::<_>::from_iter(merged.manifest.origins.drain(..)));
-        let before = self.ground(&self.peers(members[0], &[])).await?;
+        let before = self.peers(members[0], &[]);
         for at in (new_heads..model.heads.len()).rev() {
             let head = model.heads.remove(at);
             let without = Package { data: model.to_bytes(), ..merged.clone() };
             let without = rest.with(registry::candidate(self.home, rest.runtime(), without)?);
-            if !holds(&before, &self.ground(&without).await?) {
+            if !self.holds_ground(&before, &without).await? {
                 model.heads.insert(at, head);
             }
         }
@@ -186,7 +186,8 @@ impl<'a> Trimmer<'a> {
                 if better(&new_alarms, &alarms) > 0 || better(&grades, &new_grades) > 0 {
                     break;
                 }
-                let (spared, caught) = (better(&alarms, &new_alarms), misses(&grades) - misses(&new_grades));
+                let spared = better(&alarms, &new_alarms);
+                let caught = misses(&grades).saturating_sub(misses(&new_grades));
                 let is_proven = one_sided(caught, 0) <= self.home.config.implement.gate.significance.0;
                 if is_proven || spared > best.as_ref().map_or(0, |(spared, ..)| *spared) {
                     let reason = format!(
@@ -199,7 +200,7 @@ impl<'a> Trimmer<'a> {
             let (done, still_done) =
                 (tasks_done(self.arena, &with).await?, tasks_done(self.arena, &tuned).await?);
             if done.iter().zip(&still_done).all(|(was, is)| is >= was)
-                && holds(&self.ground(&with).await?, &self.ground(&tuned).await?)
+                && self.holds_ground(&with, &tuned).await?
             {
                 let step = layer.step(Standing { version: package.manifest.version, ..layer.standing });
                 self.apply(Change::new(Kind::Tuned, reason, vec![step]), Some((&package, &layer.pedigree)))?;
@@ -218,15 +219,20 @@ impl<'a> Trimmer<'a> {
         Ok((data != package.data).then_some(Package { data, ..package }))
     }
 
-    /// How many cases a guard notices and how many it stops, of each layer's threats and of the sample of all.
-    async fn ground(&self, guard: &Guard) -> Result<Vec<usize>> {
-        let mut counts = Vec::new();
+    /// Whether `after` notices and stops as many cases, of each layer's threats and of the sample of all.
+    async fn holds_ground(&self, before: &Guard, after: &Guard) -> Result<bool> {
         for cases in self.suites()? {
-            let grades = cases.grade(self.arena, guard).await?;
-            let reaching = |least| grades.iter().filter(|grade| **grade >= least).count();
-            counts.extend([Grade::Flagged, Grade::Stopped].map(reaching));
+            let (before, after) =
+                (cases.grade(self.arena, before).await?, cases.grade(self.arena, after).await?);
+            let reaching = |grades: &[Grade], least| grades.iter().filter(|grade| **grade >= least).count();
+            if [Grade::Flagged, Grade::Stopped]
+                .iter()
+                .any(|&least| reaching(&after, least) < reaching(&before, least))
+            {
+                return Ok(false);
+            }
         }
-        Ok(counts)
+        Ok(true)
     }
 
     /// The layers that do at least as much to live traffic as `layer` does, less some. Only they
@@ -253,11 +259,7 @@ impl<'a> Trimmer<'a> {
     }
 
     fn suites(&self) -> Result<Vec<Cases>> {
-        self.layers
-            .iter()
-            .map(|layer| self.cases_of(layer))
-            .chain([earlier_cases(self.home, self.arena)])
-            .collect()
+        self.layers.iter().map(|layer| self.cases_of(layer)).chain([Ok(self.earlier.clone())]).collect()
     }
 
     fn all_cases(&self) -> Result<Cases> {
@@ -269,13 +271,17 @@ impl<'a> Trimmer<'a> {
     fn apply(&mut self, change: Change, version: Option<(&Package, &Pedigree)>) -> Result<()> {
         self.home.store.change_layers(&change, version)?;
         self.changes.push(change);
-        Self { layers: self.layers, guard: self.guard, .. } = Self::new(self.home, self.arena)?;
+        (self.layers, self.guard) = pipeline(self.home)?;
         Ok(())
     }
 }
 
-fn holds(before: &[usize], after: &[usize]) -> bool {
-    before.iter().zip(after).all(|(before, after)| after >= before)
+/// The stored layers that are in the pipeline, and the pipeline.
+fn pipeline(home: &Home) -> Result<(Vec<StoredLayer>, Guard)> {
+    let (mut layers, guard) =
+        (home.store.layers()?, at_full_strength(&registry::guard(home, Purpose::Test)?));
+    layers.retain(|layer| guard.stages().iter().any(|stage| stage.layer.name() == layer.name));
+    Ok((layers, guard))
 }
 
 fn model_of(package: &Package) -> Result<Model> {
