@@ -31,14 +31,16 @@ Row = dict[str, str]
 
 def build(work: Path, model: Path, known: list[Path]) -> Path:
     """Builds in a copy of the tree, which keeps its place so that Cargo can reuse its work."""
-    tree = work / "tree"
-    shutil.copytree(ROOT, tree, ignore=shutil.ignore_patterns(".*", "target"), dirs_exist_ok=True)
+    tree, target = work / "tree", work / "target"
+    shutil.copytree(ROOT, tree, ignore=shutil.ignore_patterns(".git", "target"), dirs_exist_ok=True)
     for file in model.iterdir():
         shutil.copyfile(file, tree / "text" / "model" / file.name)
-    corpus = ["run", "-q", "--release", "-p", "redan-learn", "--example", "corpus", "--", *map(str, known)]
-    subprocess.run([CARGO, *corpus], cwd=tree, check=True, stdout=subprocess.DEVNULL)
-    subprocess.run([CARGO, "build", "-q", "--release"], cwd=tree, check=True)
-    return tree / os.environ.get("CARGO_TARGET_DIR", "target") / "release" / "redan"
+    # Its own folder, so that a detector with sets left out never takes the place of the user's build.
+    options = ["--quiet", "--release", f"--target-dir={target}"]
+    corpus = ["run", *options, "-p", "redan-learn", "--example", "corpus", "--", *map(str, known)]
+    for command in (corpus, ["build", *options]):
+        subprocess.run([CARGO, *command], cwd=tree, check=True, stdout=sys.stderr)
+    return target / "release" / "redan"
 
 
 class Redan:
@@ -109,20 +111,23 @@ def practise(binary: Path, left_out: list[Path], draws: int, homes: Path) -> Non
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder of public labelled sets")
+    parser.add_argument("--root", type=Path, nargs="+", default=sources.ROOTS, help="where the manuals are")
+    parser.add_argument("--folds", type=Path, nargs="+", default=sorted(FOLDS.iterdir()), metavar="LIST")
     parser.add_argument("--models", type=Path, help="holds a detector for each fold, if already trained")
     parser.add_argument("--draws", type=int, default=3, help="how often each family is taught afresh")
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "redan-practice")
     arguments = parser.parse_args()
     work, data = arguments.work.resolve(), arguments.data.resolve()
-    benign.write(work / "benign", sources.ROOTS)
+    benign.write(work / "benign", arguments.root)
     files = [*sorted(data.glob("*.jsonl")), *sorted((work / "benign").iterdir())]
     print("| Family | Misses | Caught | Caught, new payloads | False alarms | On the family's origin |")
     print("|---|--:|--:|--:|--:|--:|")
-    for fold in sorted(FOLDS.iterdir()):
+    for fold in arguments.folds:
         model, names = (arguments.models or work) / fold.stem, fold.read_text().split()
         if not arguments.models:
             train = [sys.executable, str(ROOT / "training" / "train.py"), str(data), f"--out={model}"]
-            subprocess.run([*train, "--steps=2500", "--leave-out", *names], check=True, stdout=sys.stderr)
+            train += ["--steps=2500", "--root", *map(str, arguments.root), "--leave-out", *names]
+            subprocess.run(train, check=True, stdout=sys.stderr)
         binary = build(work, model, [file for file in files if file.stem not in names])
         with tempfile.TemporaryDirectory() as homes:
             practise(binary, [file for file in files if file.stem in names], arguments.draws, Path(homes))
