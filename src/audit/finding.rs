@@ -142,10 +142,9 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// A finding without its id, which depends on the other findings of its file.
+    /// [`super::scan::Scan::add`] then gives it its id, and makes its text fit to show.
     pub fn new(class: Class, source: &Source, span: Span, message: String) -> Self {
         let about = class.describe();
-        let (line, column) = source.position(span.start as usize);
         Finding {
             id: String::new(),
             class,
@@ -153,11 +152,11 @@ impl Finding {
             cwe: about.cwe,
             severity: about.severity,
             file: source.path.clone(),
-            line,
-            column,
-            end_line: source.position(span.end as usize).0,
+            line: source.line(span.start as usize),
+            column: source.column(span.start as usize),
+            end_line: source.line(span.end as usize),
             message,
-            evidence: source.quote(span),
+            evidence: source.quote(span).into(),
             impact: about.impact.clone(),
             fix_plan: about.fix_plan.clone(),
             verify: about.verify.clone(),

@@ -13,7 +13,7 @@ pub mod rules;
 pub mod run;
 pub mod sarif;
 pub mod scan;
-mod scorecard;
+pub mod scorecard;
 mod secrets;
 mod taint;
 pub mod tree;

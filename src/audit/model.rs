@@ -9,7 +9,7 @@ use super::finding::{Author, Class, Finding};
 use super::fix::patch::Edit;
 use super::python::Span;
 use super::scan::Scan;
-use super::tree::{Source, Tree, is_test};
+use super::tree::{Source, Tree, is_test, shortened};
 use super::{Actor, Auditor};
 use crate::model::ModelError;
 
@@ -60,7 +60,7 @@ fn listing(scan: &Scan, source: &Source, first: usize) -> String {
     let lines = source.text[source.lines(first, first + LINES_PER_REQUEST - 1)].lines().zip(first..);
     let numbered: String = lines.map(|(line, number)| format!("{number}| {line}\n")).collect();
     let masked = scan.masked(&source.path, &numbered);
-    format!("File {}:\n{}", source.path, &masked[..masked.floor_char_boundary(MAX_REQUEST_BYTES)])
+    format!("File {}:\n{}", source.path, shortened(&masked, MAX_REQUEST_BYTES))
 }
 
 /// Where a claim's evidence stands, if it starts on the claimed line.

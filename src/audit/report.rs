@@ -1,7 +1,12 @@
 //! `REPORT.md`, drawn from a run's record alone.
 
+use foldhash::HashMap;
+
 use super::finding::{Finding, Status};
+use super::fix::patch::Patch;
 use super::run::Record;
+use super::scorecard::Scorecard;
+use super::verify::{Ruling, Verification};
 use crate::report::text::{in_markdown, plain, time};
 
 fn fenced(language: &str, code: &str) -> String {
@@ -39,17 +44,10 @@ pub fn markdown(record: &Record) -> String {
         with(Status::Rejected),
         with(Status::Open),
     );
-    page += &table("Scorecard", ["", "Single pass", "Loop", "Difference"], record.scorecard.rows());
+    page += &table("Scorecard", Scorecard::COLUMNS, record.scorecard.rows());
     page += "The single pass reports every claim and applies every first patch, unchecked. ";
     page += "A fix passes verification only if ruff, bandit and pytest all ran and none objects.\n\n";
-    if let (Some(first), Some(last)) = (record.verification.first(), record.verification.last()) {
-        let rows = first
-            .before
-            .iter()
-            .zip(&last.after)
-            .map(|(old, new)| [old.tool.into(), old.to_string(), new.to_string(), new.note.clone()]);
-        page += &table("Tools", ["Tool", "Before", "After", "Note"], rows);
-    }
+    page += &table("Tools", Verification::COLUMNS, Verification::rows(&record.verification));
     let row = |it: &Finding| {
         [
             it.id.clone(),
@@ -60,7 +58,14 @@ pub fn markdown(record: &Record) -> String {
         ]
     };
     page += &table("Findings", ["Id", "Severity", "CWE", "Place", "Status"], record.findings.iter().map(row));
-    record.findings.iter().for_each(|finding| page += &details(record, finding));
+    let (mut tries, rulings) =
+        (HashMap::<_, Vec<_>>::default(), record.verification.iter().flat_map(|sitting| &sitting.rulings));
+    for (patch, ruling) in record.patches.iter().zip(rulings) {
+        tries.entry(patch.finding.as_ref()).or_default().push((patch, ruling));
+    }
+    for finding in &record.findings {
+        page += &details(finding, &tries.remove(&Some(&finding.id)).unwrap_or_default());
+    }
     page + &table(
         "Skipped files",
         ["File", "Reason"],
@@ -68,10 +73,10 @@ pub fn markdown(record: &Record) -> String {
     )
 }
 
-fn details(record: &Record, finding: &Finding) -> String {
+fn details(finding: &Finding, tries: &[(&Patch, &Ruling)]) -> String {
     let Finding { title, id, impact, fix_plan, verify, .. } = finding;
     let mut text = format!(
-        "### {title}: {id}\n\n{}. {impact}\n\n{}",
+        "### {title}: {id}\n\n**Flaw.** {}. {impact}\n\n{}",
         in_markdown(&finding.message),
         fenced("python", &finding.evidence)
     );
@@ -79,10 +84,7 @@ fn details(record: &Record, finding: &Finding) -> String {
         text += &format!("1. {}:{}: {}\n", in_markdown(&step.file), step.line, in_markdown(&step.note))
     });
     text += &format!("\n**Fix.** {fix_plan}\n\n**To verify.** {verify}\n\n");
-    let rulings = record.verification.iter().flat_map(|sitting| &sitting.rulings);
-    for (patch, ruling) in
-        record.patches.iter().zip(rulings).filter(|(patch, _)| patch.finding.as_ref() == Some(id))
-    {
+    for (patch, ruling) in tries {
         text += &format!(
             "**Round {}, {}.** {}: {}.\n\n",
             patch.round,

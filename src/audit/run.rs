@@ -79,8 +79,9 @@ impl Auditor<'_> {
                 break;
             }
         }
+        let remaining = state.scan.ids();
         for finding in findings.iter_mut().filter(|finding| !finding.status.is_patched()) {
-            if !verify::has(&state.scan, &finding.id) {
+            if !remaining.contains(&*finding.id) {
                 finding.status = state.verdict().into();
                 self.note(Actor::Arbiter, &finding.id, "closed", "the patch for another finding removes it");
             } else if finding.status == Status::Open {

@@ -1,10 +1,13 @@
 //! A scan as SARIF 2.1.0.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use std::path::Path;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 
 use super::finding::{Class, Finding, Severity, Step};
 use super::scan::Scan;
+use super::tree::{Tree, repository};
 
 const URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'_').remove(b'-');
 
@@ -16,8 +19,14 @@ fn level(severity: Severity) -> &'static str {
     }
 }
 
-fn artifact(file: &str) -> Value {
-    json!({"uri": utf8_percent_encode(file, URI).to_string(), "uriBaseId": "%SRCROOT%"})
+fn artifact(folder: &Path, file: &str) -> Value {
+    let uri = percent_encode(folder.join(file).as_os_str().as_encoded_bytes(), URI).to_string();
+    json!({"uri": uri, "uriBaseId": "%SRCROOT%"})
+}
+
+/// Single braces would mark a placeholder.
+fn message(text: &str) -> Value {
+    json!({"text": text.replace('{', "{{").replace('}', "}}")})
 }
 
 fn rule(class: Class) -> Value {
@@ -25,16 +34,16 @@ fn rule(class: Class) -> Value {
     let score = ["3.0", "5.5", "8.0", "9.5"][about.severity as usize];
     json!({
         "id": class,
-        "shortDescription": {"text": about.title},
-        "fullDescription": {"text": about.impact},
-        "help": {"text": format!("{} To verify: {}", about.fix_plan, about.verify)},
+        "shortDescription": message(&about.title),
+        "fullDescription": message(&about.impact),
+        "help": message(&format!("{} To verify: {}", about.fix_plan, about.verify)),
         "helpUri": format!("https://cwe.mitre.org/data/definitions/{}.html", about.cwe),
         "defaultConfiguration": {"level": level(about.severity)},
         "properties": {"tags": ["security", format!("external/cwe/cwe-{}", about.cwe)], "security-severity": score},
     })
 }
 
-fn result(finding: &Finding) -> Value {
+fn result(folder: &Path, finding: &Finding) -> Value {
     let region = json!({
         "startLine": finding.line,
         "startColumn": finding.column,
@@ -44,14 +53,14 @@ fn result(finding: &Finding) -> Value {
         "ruleId": finding.class,
         "ruleIndex": finding.class as usize,
         "level": level(finding.severity),
-        "message": {"text": format!("{}: {}.", finding.title, finding.message)},
-        "locations": [{"physicalLocation": {"artifactLocation": artifact(&finding.file), "region": region}}],
+        "message": message(&format!("{}: {}.", finding.title, finding.message)),
+        "locations": [{"physicalLocation": {"artifactLocation": artifact(folder, &finding.file), "region": region}}],
         "partialFingerprints": {"redan/v1": finding.id},
         "properties": {"tags": [format!("CWE-{}", finding.cwe)], "severity": finding.severity, "evidence": finding.evidence},
     });
     let stop = |step: &Step| {
-        let place = json!({"artifactLocation": artifact(&step.file), "region": {"startLine": step.line}});
-        json!({"location": {"physicalLocation": place, "message": {"text": step.note}}})
+        let place = json!({"artifactLocation": artifact(folder, &step.file), "region": {"startLine": step.line}});
+        json!({"location": {"physicalLocation": place, "message": message(&step.note)}})
     };
     if !finding.path.is_empty() {
         result["codeFlows"] =
@@ -60,10 +69,12 @@ fn result(finding: &Finding) -> Value {
     result
 }
 
-pub fn document(scan: &Scan) -> Value {
+pub fn document(scan: &Scan, tree: &Tree) -> Value {
+    // Code scanning looks files up from the root of their repository, whichever folder was audited.
+    let folder = repository(&tree.root).and_then(|root| tree.root.strip_prefix(root).ok()).unwrap_or(Path::new(""));
     let skipped = scan.skipped.iter().map(|skipped| {
-        let locations = json!([{"physicalLocation": {"artifactLocation": artifact(&skipped.file)}}]);
-        json!({"level": "warning", "message": {"text": format!("Skipped: {}", skipped.reason)}, "locations": locations})
+        let locations = json!([{"physicalLocation": {"artifactLocation": artifact(folder, &skipped.file)}}]);
+        json!({"level": "warning", "message": message(&format!("Skipped: {}", skipped.reason)), "locations": locations})
     });
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
@@ -72,7 +83,7 @@ pub fn document(scan: &Scan) -> Value {
             "tool": {"driver": {"name": "Redan", "version": env!("CARGO_PKG_VERSION"), "rules": Class::all().map(rule).collect::<Value>()}},
             "invocations": [{"executionSuccessful": true, "toolExecutionNotifications": skipped.collect::<Value>()}],
             "columnKind": "unicodeCodePoints",
-            "results": scan.findings.iter().map(result).collect::<Value>(),
+            "results": scan.findings.iter().map(|finding| result(folder, finding)).collect::<Value>(),
         }],
     })
 }

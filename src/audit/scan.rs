@@ -2,18 +2,19 @@
 
 use std::sync::LazyLock;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::finding::{Class, Finding};
+use super::finding::{Class, Finding, Step};
 use super::rules::Rules;
 use super::taint::{self, Module};
-use super::tree::{Skipped, Source, Tree, is_test};
+use super::tree::{MAX_QUOTE_BYTES, Skipped, Source, Tree, is_test, shortened};
 use super::{access, python, secrets};
 
 /// Only reserved: the depth of real code touches a few hundred kilobytes of it.
 const STACK_BYTES: usize = 512 << 20;
+const MAX_NOTE_BYTES: usize = 72;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Scan {
@@ -86,25 +87,38 @@ impl Scan {
                 self.suppressed += 1;
                 continue;
             }
-            finding.evidence = self.masked(&finding.file, &finding.evidence);
+            // Cut only once masked, since a part of a secret would not be recognised.
+            let shown = |file, text, bytes| shortened(&self.masked(file, text), bytes).replace('\r', "");
+            let evidence = shown(&finding.file, &finding.evidence, MAX_QUOTE_BYTES);
+            let path = finding.path.iter().map(|step| Step {
+                code: shown(&step.file, &step.code, MAX_QUOTE_BYTES),
+                note: shown(&step.file, &step.note, MAX_NOTE_BYTES),
+                file: step.file.clone(),
+                line: step.line,
+            });
+            (finding.evidence, finding.path) = (evidence, path.collect());
             finding.message = self.masked(&finding.file, &finding.message);
-            for step in &mut finding.path {
-                (step.code, step.note) =
-                    (self.masked(&step.file, &step.code), self.masked(&step.file, &step.note));
-            }
             self.findings.push(finding);
         }
         self.findings
             .sort_by(|a, b| (&a.file, a.line, a.class, a.column).cmp(&(&b.file, b.line, b.class, b.column)));
         self.findings.dedup_by(|a, b| (&a.file, a.line, a.class) == (&b.file, b.line, b.class));
-        let mut repeats = HashMap::<u64, u64>::default();
+        let (mut repeats, mut taken) = (HashMap::<u64, u32>::default(), HashSet::default());
         for finding in &mut self.findings {
             let code: String = finding.evidence.split_whitespace().collect();
             let hash =
                 xxhash_rust::xxh3::xxh3_64(format!("{}\n{}\n{code}", finding.class, finding.file).as_bytes());
-            let repeat = repeats.entry(hash).and_modify(|count| *count += 1).or_default();
-            finding.id = format!("{}-{:08x}", finding.class, hash.wrapping_add(*repeat) as u32);
+            // Equal code gets the next number, and so does other code whose short hash is equal by chance.
+            let number = repeats.entry(hash).or_insert(hash as u32);
+            while !taken.insert((finding.class, *number)) {
+                *number = number.wrapping_add(1);
+            }
+            finding.id = format!("{}-{number:08x}", finding.class);
         }
+    }
+
+    pub fn ids(&self) -> HashSet<&str> {
+        self.findings.iter().map(|finding| &*finding.id).collect()
     }
 
     /// Text from a file, without the secrets found in that file.

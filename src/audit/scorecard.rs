@@ -50,6 +50,8 @@ fn share(part: usize, whole: usize) -> Option<f64> {
 }
 
 impl Scorecard {
+    pub const COLUMNS: [&str; 4] = ["", "Single pass", "Loop", "Difference"];
+
     /// `seconds` are those until the first patches existed, and until the last sitting ended.
     pub fn new(
         findings: &[Finding],
@@ -60,16 +62,13 @@ impl Scorecard {
     ) -> Self {
         let bandit =
             sittings.iter().take(1).flat_map(|first| &first.before).filter(|check| check.tool == "bandit");
-        let flagged: Vec<_> = bandit.flat_map(|check| &check.failures).collect();
+        let flagged: BTreeSet<_> = bandit.flat_map(|check| &check.failures).map(|it| (&it.file, it.line)).collect();
+        let known: BTreeSet<_> = key.into_iter().flatten().map(|it| (&it.file, it.line, it.cwe)).collect();
         let is_confirmed = |it: &&Finding| {
-            let lines = || it.path.iter().map(|step| (&step.file, step.line)).chain([(&it.file, it.line)]);
+            let mut lines = it.path.iter().map(|step| (&step.file, step.line)).chain([(&it.file, it.line)]);
             match key {
-                Some(key) => key
-                    .iter()
-                    .any(|known| (&known.file, known.line, known.cwe) == (&it.file, it.line, it.cwe)),
-                None => lines().any(|(file, line)| {
-                    flagged.iter().any(|other| (&other.file, other.line) == (file, Some(line as u64)))
-                }),
+                Some(_) => known.contains(&(&it.file, it.line, it.cwe)),
+                None => lines.any(|(file, line)| flagged.contains(&(file, Some(line as u64)))),
             }
         };
         let confirmed = findings.iter().filter(is_confirmed).count() as i64;

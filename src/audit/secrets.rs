@@ -1,9 +1,8 @@
 //! Credentials written into source code.
 
-use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use foldhash::HashSet;
 use regex::Regex;
 
@@ -222,23 +221,22 @@ fn is_secret(name: &str, text: &str) -> bool {
 
 /// Hides the secrets found in a file from any text quoted from it.
 #[derive(Clone, Debug)]
-pub struct Mask {
-    pieces: Vec<String>,
-    finder: AhoCorasick,
-}
+pub struct Mask(AhoCorasick);
 
 impl Mask {
     pub fn new(secrets: &[String]) -> Self {
-        let mut seen = HashSet::default();
-        let pieces: Vec<_> = pieces(secrets).filter(|piece| seen.insert(*piece)).map(str::to_owned).collect();
-        let finder = AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(&pieces);
-        Mask { finder: finder.expect("a file's size is limited"), pieces }
+        let mut builder = AhoCorasick::builder();
+        builder.kind(Some(AhoCorasickKind::NoncontiguousNFA)).match_kind(MatchKind::LeftmostLongest);
+        Mask(builder.build(pieces(secrets).collect::<HashSet<_>>()).expect("a file's size is limited"))
     }
 
     pub fn apply(&self, text: &str) -> String {
-        let present: BTreeSet<_> =
-            self.finder.find_overlapping_iter(text).map(|it| it.pattern().as_usize()).collect();
-        present.into_iter().fold(text.to_owned(), |text, index| text.replace(&self.pieces[index], MASK))
+        let mut masked = String::new();
+        self.0.replace_all_with(text, &mut masked, |_, _, masked| {
+            *masked += MASK;
+            true
+        });
+        masked
     }
 }
 

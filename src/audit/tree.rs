@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::python::Span;
 
 const MAX_FILE_BYTES: u64 = 8 << 20;
-const MAX_QUOTE_BYTES: usize = 400;
+pub(super) const MAX_QUOTE_BYTES: usize = 400;
 const PYTHON: [&str; 2] = ["py", "pyw"];
 const TEMPLATES: [&str; 5] = ["html", "htm", "jinja", "jinja2", "j2"];
 const SPECIFICATIONS: [&str; 2] = ["yaml", "yml"];
@@ -42,11 +42,15 @@ impl Source {
         has_extension(Path::new(&self.path), &TEMPLATES)
     }
 
-    /// The line and column of a byte offset, both from one.
-    pub fn position(&self, offset: usize) -> (usize, usize) {
-        let line = self.line_starts.partition_point(|&start| start as usize <= offset);
-        let before = &self.text[self.line_starts[line - 1] as usize..offset];
-        (line, before.trim_start_matches('\u{feff}').chars().count() + 1)
+    /// The line of a byte offset, from one.
+    pub fn line(&self, offset: usize) -> usize {
+        self.line_starts.partition_point(|&start| start as usize <= offset)
+    }
+
+    /// The column of a byte offset, in characters from one.
+    pub fn column(&self, offset: usize) -> usize {
+        let before = &self.text[self.line_starts[self.line(offset) - 1] as usize..offset];
+        before.trim_start_matches('\u{feff}').chars().count() + 1
     }
 
     /// The bytes of the lines from `first` to `last`, with the final line end.
@@ -62,24 +66,26 @@ impl Source {
         text.replace("\r\n", "\n").replace('\n', ending)
     }
 
-    /// The whole lines around a span.
-    pub fn around(&self, span: Span) -> &str {
-        &self.text[self.lines(self.position(span.start as usize).0, self.position(span.end as usize).0)]
-    }
-
-    /// The lines of a span, trimmed and of a length fit for a report.
-    pub fn quote(&self, span: Span) -> String {
-        let lines = self.around(span);
+    /// The lines of a span or, if those are long, the span alone.
+    pub fn quote(&self, span: Span) -> &str {
+        let lines = &self.text[self.lines(self.line(span.start as usize), self.line(span.end as usize))];
         let text = if lines.len() > MAX_QUOTE_BYTES { span.of(&self.text) } else { lines };
-        let text = text.trim_start_matches('\u{feff}').trim();
-        text[..text.floor_char_boundary(MAX_QUOTE_BYTES)].replace('\r', "")
+        text.trim_start_matches('\u{feff}').trim()
     }
+}
+
+pub fn shortened(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
 /// Whether a path is, by pytest's and Django's conventions, part of a test suite.
 pub fn is_test(path: &str) -> bool {
     path.split('/').any(|part| matches!(part, "test" | "tests" | "tests.py" | "conftest.py"))
-        || path.rsplit('/').next().is_some_and(|name| name.starts_with("test_") || name.ends_with("_test.py"))
+        || file_name(path).starts_with("test_") || path.ends_with("_test.py")
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -170,10 +176,15 @@ pub fn walk(path: &Path) -> ignore::Walk {
     };
     let mut builder = ignore::WalkBuilder::new(path);
     // The folders above have a say only within a repository, and only up to its root.
-    let in_repository = path.ancestors().any(|folder| folder.join(".git").exists());
+    let in_repository = repository(path).is_some();
     builder.parents(in_repository).require_git(in_repository);
     builder.hidden(false).ignore(false).git_global(false).sort_by_file_name(Ord::cmp);
     builder.filter_entry(move |entry| !foreign(entry)).build()
+}
+
+/// The root of the Git repository that a path is in.
+pub fn repository(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| folder.join(".git").exists())
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {

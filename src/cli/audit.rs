@@ -11,7 +11,8 @@ use super::{App, Exit};
 use crate::audit::finding::{Finding, Severity, Status};
 use crate::audit::fix::patch;
 use crate::audit::scan::Scan;
-use crate::audit::tree::Tree;
+use crate::audit::scorecard::Scorecard;
+use crate::audit::tree::{Skipped, Tree};
 use crate::audit::verify::{Verdict, Verification};
 use crate::audit::{Auditor, Options, sarif};
 use crate::report::text::plain;
@@ -123,7 +124,7 @@ pub async fn run(args: Args, app: &App) -> Result<Exit> {
             match format {
                 Format::Text => app.show(&scan, || scan_text(&scan, &auditor.tree))?,
                 Format::Json => output::print(serde_json::to_string_pretty(&scan)?)?,
-                Format::Sarif => output::print(serde_json::to_string_pretty(&sarif::document(&scan))?)?,
+                Format::Sarif => output::print(serde_json::to_string_pretty(&sarif::document(&scan, &auditor.tree))?)?,
             }
             scan.findings.is_empty()
         }
@@ -147,6 +148,7 @@ pub async fn run(args: Args, app: &App) -> Result<Exit> {
                 sections([
                     diffs,
                     findings_table(&fixes.findings, outcome),
+skipped_text(&fixes.skipped),
                     total + &patch_text(fixes.patch_file.as_deref(), &applied.changed_files),
                 ])
             })?;
@@ -161,7 +163,7 @@ pub async fn run(args: Args, app: &App) -> Result<Exit> {
                 let rulings =
                     if rulings.is_empty() { "There is no patch to verify.\n".into() } else { rulings };
                 sections([
-                    tools_table(sitting, sitting),
+                    table(Verification::COLUMNS, Verification::rows(std::slice::from_ref(sitting))),
                     findings_table(&verified.findings, |it| it.status.to_string()),
                     rulings,
                 ])
@@ -174,7 +176,6 @@ pub async fn run(args: Args, app: &App) -> Result<Exit> {
             let (record, summary) = (&run.record, &run.summary);
             let applied = apply(record, writing.autofix, &auditor.tree, &run.fixed)?;
             app.show(&applied, || {
-                let sittings = record.verification.first().zip(record.verification.last());
                 let total = format!(
                     "{} of {} findings fixed; {} more have a patch that not every tool has checked.\n",
                     summary.verified,
@@ -184,8 +185,9 @@ pub async fn run(args: Args, app: &App) -> Result<Exit> {
                 let files = plain(&format!("Report: {}\nRecord: {}\n", run.report.display(), summary.record));
                 sections([
                     findings_table(&record.findings, |it| it.status.to_string()),
-                    sittings.map(|(first, last)| tools_table(first, last)).unwrap_or_default(),
-                    table(["", "Single pass", "Loop", "Difference"], record.scorecard.rows()),
+                    skipped_text(&record.skipped),
+ table(Verification::COLUMNS, Verification::rows(&record.verification)),
+                    table(Scorecard::COLUMNS, record.scorecard.rows()),
                     total + &files + &patch_text(record.patch_file.as_deref(), &applied.changed_files),
                 ])
             })?;
@@ -227,17 +229,11 @@ fn findings_table(findings: &[Finding], outcome: impl Fn(&Finding) -> String) ->
     )
 }
 
-fn tools_table(first: &Verification, last: &Verification) -> String {
-    let rows = first.before.iter().zip(&last.after);
-    table(
-        ["Tool", "Before", "After", "Note"],
-        rows.map(|(old, new)| [old.tool.into(), old.to_string(), new.to_string(), new.note.clone()]),
-    )
+fn skipped_text(skipped: &[Skipped]) -> String {
+    skipped.iter().map(|it| format!("Skipped {}: {}\n", line(&it.file, 200), line(&it.reason, 200))).collect()
 }
 
 fn scan_text(scan: &Scan, tree: &Tree) -> String {
-    let skipped =
-        scan.skipped.iter().map(|it| format!("Skipped {}: {}\n", line(&it.file, 200), line(&it.reason, 200)));
     let mut total = format!("{} in {}", counted(scan.findings.len(), "finding"), counted(scan.files, "file"));
     if scan.suppressed > 0 {
         total += &format!("; {} more under # nosec", scan.suppressed);
@@ -246,7 +242,7 @@ fn scan_text(scan: &Scan, tree: &Tree) -> String {
         scan.findings
             .iter()
             .map(|finding| frame(scan, tree, finding))
-            .chain([skipped.collect(), total + "."]),
+            .chain([skipped_text(&scan.skipped), total + "."]),
     )
 }
 
@@ -259,7 +255,7 @@ fn frame(scan: &Scan, tree: &Tree, finding: &Finding) -> String {
     text += &format!("    --> {}:{}:{column}\n", line(&finding.file, 200), finding.line);
     let (first, last) = (finding.line.saturating_sub(1).max(1), finding.end_line.min(finding.line + 4));
     let code = tree.get(&finding.file).map_or("", |source| &source.text[source.lines(first, last + 1)]);
-    for (code, number) in scan.masked(&finding.file, code).lines().zip(first..) {
+    for (code, number) in scan.masked(&finding.file, code.trim_start_matches('\u{feff}')).lines().zip(first..) {
         let marker = if (finding.line..=last).contains(&number) { ">" } else { " " };
         let code = plain(&code[..code.floor_char_boundary(WIDEST_LINE)]).replace('\t', "    ");
         text += format!("{}{number:>4} | {code}", style(marker).red()).trim_end();

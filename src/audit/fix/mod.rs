@@ -10,20 +10,21 @@ mod site;
 mod unified;
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 
 use self::outline::Outline;
 use self::patch::{Claims, Patch};
 use self::site::{Rewrite, Site};
-use super::finding::{Author, Finding};
+use super::finding::{Author, Class, Finding};
 use super::scan::{Scan, on_deep_stack};
-use super::tree::Tree;
+use super::tree::{Skipped, Tree};
 use super::{Actor, Auditor, python};
 
-pub const PATCH_FILE: &str = "fix.patch";
+pub(super) const PATCH_FILE: &str = "fix.patch";
 
 /// Why the arbiter rejected each earlier patch, by finding.
 pub type Objections = BTreeMap<String, Vec<String>>;
@@ -31,6 +32,7 @@ pub type Objections = BTreeMap<String, Vec<String>>;
 #[derive(Serialize)]
 pub struct Fixes {
     pub findings: Vec<Finding>,
+    pub skipped: Vec<Skipped>,
     pub patches: Vec<Patch>,
     /// All the patches as one unified diff, unless there are none.
     pub patch_file: Option<PathBuf>,
@@ -39,23 +41,33 @@ pub struct Fixes {
 }
 
 impl Auditor<'_> {
-    /// Proposes patches and saves those that pass review, with no tool run on them yet.
+    /// Proposes patches and saves those that pass review and a second scan. No outside tool is run.
     pub async fn fix(&self) -> Result<Fixes> {
         let scan = self.attack().await?;
         let mut patches = self.propose(&self.tree, &scan, &Objections::new(), 1).await?;
         let mut reviews = self.review(&self.tree, &scan, &patches).into_iter();
-        patches.retain(|patch| {
-            let objections = reviews.next().expect("one for each patch");
-            objections.iter().for_each(|reason| self.note(Actor::Arbiter, &patch.id, "rejected", reason));
-            objections.is_empty()
-        });
+        patches.retain(|_| reviews.next().expect("one for each patch").is_empty());
+        if !patches.is_empty() {
+            let (_, again) = self.rescan(&self.tree, &scan, &Vec::from_iter(&patches)).await?;
+            let remaining = again.ids();
+            patches.retain(|patch| !patch.misses(&remaining));
+        }
         let fixed = patch::applied(&self.tree, &patches);
-        Ok(Fixes { patch_file: self.save_patch(&fixed)?, findings: scan.findings, patches, fixed })
+        let Scan { findings, skipped, .. } = scan;
+        Ok(Fixes { patch_file: self.save_patch(&fixed)?, findings, skipped, patches, fixed })
     }
 
+    /// With nothing to save, an earlier patch is deleted: it could be taken for this audit's.
     pub(super) fn save_patch(&self, fixed: &Tree) -> Result<Option<PathBuf>> {
         let diff = patch::diff(&self.tree, fixed);
-        if diff.is_empty() { Ok(None) } else { self.save(PATCH_FILE, &diff).map(Some) }
+        if !diff.is_empty() {
+            return self.save(PATCH_FILE, &diff).map(Some);
+        }
+        let stale = self.folder()?.join(PATCH_FILE);
+        if stale.exists() {
+            fs::remove_file(&stale).with_context(|| format!("deleting {}", stale.display()))?;
+        }
+        Ok(None)
     }
 
     /// Patches that can all be applied together. A finding gets its next untried rewrite, then the model.
@@ -101,14 +113,16 @@ impl Auditor<'_> {
 fn built_in(tree: &Tree, findings: &[Finding]) -> Vec<Vec<Rewrite>> {
     on_deep_stack(|| {
         let mut all = Vec::new();
+        let has_queries = findings.iter().any(|finding| finding.class == Class::Sql);
+        let placeholder = queries::placeholder(tree.sources.iter().filter(|_| has_queries).map(|it| &*it.text));
         for findings in findings.chunk_by(|a, b| a.file == b.file) {
             let source = tree.get(&findings[0].file).filter(|source| source.exact);
             let parsed = source.and_then(|source| Some((source, python::parse(&source.text).ok()?)));
-            let outline = parsed.as_ref().map(|(source, body)| Outline::new(source, body));
+            let outline = parsed.as_ref().map(|(source, body)| Outline::new(source, body, placeholder));
             all.extend(findings.iter().map(|finding| {
                 let file = parsed.as_ref().zip(outline.as_ref());
                 let site = file.and_then(|((source, body), outline)| {
-                    Site::new(tree, source, body, outline, finding.span)
+                    Site::new(source, body, outline, finding.span)
                 });
                 site.map_or(Vec::new(), |site| rewrites::for_class(finding.class, &site))
             }));

@@ -1,9 +1,10 @@
 //! What the rewrites ask of a whole file, worked out once for all its findings.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 
 use foldhash::{HashMap, HashSet};
 
+use super::queries;
 use super::site::words;
 use crate::audit::python::{self, Expr, ExprKind, Span, Stmt, StmtKind};
 use crate::audit::tree::Source;
@@ -18,8 +19,8 @@ pub struct Outline<'t> {
     pub guards: Vec<(&'t str, u32)>,
     /// By the span of the function, or `None` for the module.
     pub scopes: HashMap<Option<Span>, Scope<'t>>,
-    /// The SQL driver's placeholder.
-    pub placeholder: OnceCell<Option<&'static str>>,
+    /// That of the SQL driver which the file imports, or else the code base.
+    pub placeholder: Option<&'static str>,
     searches: RefCell<HashMap<(Option<Span>, String), bool>>,
 }
 
@@ -31,9 +32,10 @@ pub struct Scope<'t> {
 }
 
 impl<'t> Outline<'t> {
-    pub fn new(source: &'t Source, module: &'t [Stmt<'t>]) -> Self {
+    pub fn new(source: &'t Source, module: &'t [Stmt<'t>], usual_placeholder: Option<&'static str>) -> Self {
+        let placeholder = queries::placeholder([&*source.text]).or(usual_placeholder);
         let imports = module.iter().filter(|it| matches!(it.kind, StmtKind::Import(_))).collect();
-        let mut outline = Outline { imports, ..Outline::default() };
+        let mut outline = Outline { imports, placeholder, ..Outline::default() };
         outline.scopes.insert(None, Scope::new(source, module));
         python::walk(module, &mut |statement| match &statement.kind {
             StmtKind::Import(imports) => {

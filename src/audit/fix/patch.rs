@@ -75,6 +75,11 @@ pub struct Patch {
 }
 
 impl Patch {
+    /// Whether its finding is among those that remain.
+    pub fn misses(&self, remaining: &HashSet<&str>) -> bool {
+        self.finding.as_deref().is_some_and(|id| remaining.contains(id))
+    }
+
     pub fn described(self, tree: &Tree, scan: &Scan) -> Self {
         let files = excerpt::of(tree, &self);
         let diff = files.iter().map(|(file, parts)| scan.masked(file, &excerpt::diff(file, parts))).collect();
@@ -83,7 +88,7 @@ impl Patch {
 }
 
 /// Each file's edits, in order and without repeats.
-pub(super) fn by_file<'p>(patches: impl IntoIterator<Item = &'p Patch>) -> BTreeMap<&'p str, Vec<&'p Edit>> {
+pub fn by_file<'p>(patches: impl IntoIterator<Item = &'p Patch>) -> BTreeMap<&'p str, Vec<&'p Edit>> {
     let mut files = BTreeMap::<&str, Vec<&Edit>>::new();
     for edit in patches.into_iter().flat_map(|patch| &patch.edits) {
         files.entry(&edit.file).or_default().push(edit);
@@ -148,7 +153,7 @@ fn inside(root: &Path, file: &str) -> Result<PathBuf, BadInput> {
 pub fn read(tree: &Tree, path: &Path) -> Result<(Tree, Patch), BadInput> {
     let bad = |problem: &dyn std::fmt::Display| BadInput(format!("{}: {problem}", path.display()));
     let text = read_text(path)?;
-    let (mut before, mut edits) = (tree.clone(), Vec::new());
+    let (mut before, mut edits, mut seen) = (tree.clone(), Vec::new(), HashSet::default());
     for part in PatchSet::parse(&text, ParseOptions::unidiff()) {
         let part = part.map_err(|error| bad(&error))?;
         let bare = |name: &str, prefix| {
@@ -164,19 +169,14 @@ pub fn read(tree: &Tree, path: &Path) -> Result<(Tree, Patch), BadInput> {
         ) else {
             return Err(bad(&"a fix may not change a binary file"));
         };
-        let current = match (
-            fs::read_to_string(inside(&tree.root, &file).map_err(|error| bad(&error))?),
-            tree.get(&file),
-        ) {
-            _ if edits.iter().any(|edit: &Edit| edit.file == file) => {
-                return Err(bad(&format!("it changes {file} twice")));
-            }
-            (Err(error), _) if error.kind() != io::ErrorKind::NotFound => {
-                return Err(bad(&format!("{file}: {error}")));
-            }
-            (_, Some(source)) => source.text.clone(),
-            (text, None) => text.unwrap_or_default(),
+        if !seen.insert(file.clone()) {
+            return Err(bad(&format!("it changes {file} twice")));
+        }
+        let on_disk = match fs::read_to_string(inside(&tree.root, &file).map_err(|error| bad(&error))?) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(bad(&format!("{file}: {error}"))),
+            text => text.unwrap_or_default(),
         };
+        let current = tree.get(&file).map_or(on_disk, |source| source.text.clone());
         let (old, new) = match (diffy::apply(&current, hunks), diffy::apply(&current, &hunks.reverse())) {
             (Ok(new), _) => (current, new),
             (_, Ok(old)) => (old, current),
@@ -184,8 +184,13 @@ pub fn read(tree: &Tree, path: &Path) -> Result<(Tree, Patch), BadInput> {
                 return Err(bad(&format!("it does not fit {file}, which may have changed since: {error}")));
             }
         };
-        edits.push(Edit { file: file.clone(), range: 0..old.len(), text: new });
-        before.put(Source::new(file, old));
+        let [old, new] = [old, new].map(|text| Source::new(&file, text));
+        edits.extend(unified::changes(&old.text, &new.text).into_iter().map(|[removed, added]| Edit {
+            file: file.clone(),
+            range: old.lines(removed.start + 1, removed.end),
+            text: new.text[new.lines(added.start + 1, added.end)].into(),
+        }));
+        before.put(old);
     }
     let id = path.file_name().unwrap_or_default().display().to_string();
     let (rationale, diff) = (format!("from {}", path.display()), String::new());
@@ -204,12 +209,13 @@ pub fn write_back(before: &Tree, after: &Tree) -> Result<Vec<String>> {
         file.as_file().set_permissions(metadata.permissions())?;
         // Only root can give a file away, and anyone else's files are their own already.
         fchown(file.as_file(), Some(metadata.uid()), Some(metadata.gid())).ok();
-        ready.push((file, path, old, &new.path));
+        // Closed now, since a fix may change more files than a process can hold open.
+        ready.push((file.into_temp_path(), path, old, &new.path));
     }
     for (_, path, old, name) in &ready {
         if fs::read(path)? != old.as_bytes() {
             bail!("{name} has changed since the scan, so no file was written");
         }
     }
-    ready.into_iter().map(|(file, path, _, name)| Ok(file.persist(path).map(|_| name.clone())?)).collect()
+    ready.into_iter().map(|(file, path, _, name)| Ok(file.persist(path).map(|()| name.clone())?)).collect()
 }

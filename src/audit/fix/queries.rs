@@ -14,21 +14,17 @@ static BEFORE_VALUE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?is)([=<>]|\b(like|limit|offset)|\bvalues\s*\(([^()]*,)?)\s*$").expect("a valid pattern")
 });
 
-/// The placeholder of the driver that this file imports, or else of the only kind that the code base does.
-fn placeholder(site: &Site) -> Option<&'static str> {
-    let style = |texts: &[&str]| {
-        let lines = texts.iter().flat_map(|text| text.lines());
-        let lines = lines.filter(|line| matches!(words(line).next(), Some("import" | "from")));
-        let imported: Vec<_> = lines.flat_map(words).collect();
-        let imports = |driver: &&str| imported.iter().any(|name| name.trim_end_matches('2') == *driver);
-        match (QUESTION_MARKS.iter().any(imports), PERCENT_SIGNS.iter().any(imports)) {
-            (true, false) => Some("?"),
-            (false, true) => Some("%s"),
-            _ => None,
-        }
-    };
-    style(&[&site.source.text])
-        .or_else(|| style(&site.tree.sources.iter().map(|it| &*it.text).collect::<Vec<_>>()))
+/// The placeholder of the drivers that some files import, if those agree.
+pub fn placeholder<'t>(files: impl IntoIterator<Item = &'t str>) -> Option<&'static str> {
+    let lines = files.into_iter().flat_map(str::lines);
+    let lines = lines.filter(|line| matches!(words(line).next(), Some("import" | "from")));
+    let imported: Vec<_> = lines.flat_map(words).collect();
+    let imports = |driver: &&str| imported.iter().any(|name| name.trim_end_matches('2') == *driver);
+    match (QUESTION_MARKS.iter().any(imports), PERCENT_SIGNS.iter().any(imports)) {
+        (true, false) => Some("?"),
+        (false, true) => Some("%s"),
+        _ => None,
+    }
 }
 
 pub fn bind_parameters(site: &Site) -> Option<Rewrite> {
@@ -36,7 +32,7 @@ pub fn bind_parameters(site: &Site) -> Option<Rewrite> {
     let query = site.movable_definition(&argument.value).filter(|_| argument.name.is_none())?;
     let marker = match callee.label()? {
         "text" => ":",
-        "execute" | "raw" => (*site.outline.placeholder.get_or_init(|| placeholder(site)))?,
+        "execute" | "raw" => site.outline.placeholder?,
         _ => return None,
     };
     let (mut sql, mut values) = (String::new(), Vec::new());

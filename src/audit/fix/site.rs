@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::outline::{Outline, Scope};
 use super::patch::Edit;
 use crate::audit::python::{Argument, Expr, ExprKind, Function, Span, Stmt, StmtKind};
-use crate::audit::tree::{Source, Tree};
+use crate::audit::tree::Source;
 
 pub struct Rewrite {
     pub rationale: &'static str,
@@ -19,7 +19,6 @@ pub enum Piece<'t> {
 }
 
 pub struct Site<'t> {
-    pub tree: &'t Tree,
     pub source: &'t Source,
     pub module: &'t [Stmt<'t>],
     pub outline: &'t Outline<'t>,
@@ -31,7 +30,6 @@ pub struct Site<'t> {
 
 impl<'t> Site<'t> {
     pub fn new(
-        tree: &'t Tree,
         source: &'t Source,
         module: &'t [Stmt<'t>],
         outline: &'t Outline<'t>,
@@ -47,7 +45,7 @@ impl<'t> Site<'t> {
             }
             (statement, blocks) = (Some(inner), inner.children().1);
         }
-        Some(Site { tree, source, module, outline, span, statement: statement?, function })
+        Some(Site { source, module, outline, span, statement: statement?, function })
     }
 
     pub fn code(&self, expr: &Expr) -> &'t str {
@@ -203,7 +201,7 @@ impl<'t> Site<'t> {
 
     /// Puts lines before the one that starts at `offset`. A leading tab in them is one level of the file's indentation.
     pub fn insert_lines(&self, offset: u32, lines: &[&str]) -> Option<Edit> {
-        let line = self.source.position(offset as usize).0;
+        let line = self.source.line(offset as usize);
         let start = self.source.lines(line, line).start;
         let indent =
             Some(&self.source.text[start..offset as usize]).filter(|indent| indent.trim().is_empty())?;
@@ -235,7 +233,7 @@ impl<'t> Site<'t> {
             .iter()
             .find(|it| !matches!(&it.kind, StmtKind::Expr(text) if text.literal().is_some()));
         let at = match last {
-            Some(last) => self.source.lines(1, self.source.position(last.span.end as usize).0).end,
+            Some(last) => self.source.lines(1, self.source.line(last.span.end as usize)).end,
             None => first_code.map_or(0, |first| first.span.start as usize),
         };
         let plain_import = format!("import {module}");

@@ -13,16 +13,25 @@ pub fn header(file: &str) -> String {
     options.create_patch("", "").to_string()
 }
 
-/// The hunks between two texts, which follow `skipped` lines of the old and the new file.
-pub fn hunks(old: &str, new: &str, skipped: [usize; 2]) -> String {
-    // Not `TextDiff`, for which a lone carriage return ends a line too.
-    let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+/// With their ends. For `similar`'s own `TextDiff`, a lone carriage return ends a line too.
+fn lines(text: &str) -> Vec<&str> {
+    text.split_inclusive('\n').collect()
+}
+
+/// Each run of lines that differs, as its range in the old text and in the new, counted from zero.
+pub fn changes(old: &str, new: &str) -> Vec<[Range<usize>; 2]> {
     let (mut changes, mut at) = (Vec::new(), [0, 0]);
-    for op in similar::capture_diff_slices(Algorithm::Myers, &old, &new) {
+    for op in similar::capture_diff_slices(Algorithm::Myers, &lines(old), &lines(new)) {
         let ranges = [at[0]..at[0] + op.old_range().len(), at[1]..at[1] + op.new_range().len()];
         at = [ranges[0].end, ranges[1].end];
         changes.extend((op.tag() != DiffTag::Equal).then_some(ranges));
     }
+    changes
+}
+
+/// The hunks between two texts, which follow `skipped` lines of the old and the new file.
+pub fn hunks(old: &str, new: &str, skipped: [usize; 2]) -> String {
+    let (changes, old, new) = (changes(old, new), lines(old), lines(new));
     let mut text = String::new();
     for hunk in changes.chunk_by(|[a, _], [b, _]| b.start - a.end < 2 * CONTEXT) {
         let (first, last) = (&hunk[0], &hunk[hunk.len() - 1]);

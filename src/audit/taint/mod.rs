@@ -145,6 +145,7 @@ struct Machine<'a> {
     serves_http: bool,
     /// Names of URL parameters that hold only numbers or the like.
     restricted: OnceCell<HashSet<&'a str>>,
+    files_by_name: OnceCell<HashMap<&'a str, Vec<&'a Source>>>,
 
     routes: Map<FunctionId, Route<'a>>,
     reports: Map<(Place, Class), Report>,
@@ -187,6 +188,7 @@ impl<'a> Machine<'a> {
             entered: HashMap::default(),
             serves_http: false,
             restricted: OnceCell::new(),
+            files_by_name: OnceCell::new(),
             routes: Map::default(),
             reports: Map::default(),
             file_matches: HashMap::default(),

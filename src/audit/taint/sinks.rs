@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use regex::Regex;
 
 use super::arguments::Call;
@@ -13,6 +13,7 @@ use super::{FunctionId, Machine};
 use crate::audit::finding::{Class, Finding, Severity, Step};
 use crate::audit::python::Span;
 use crate::audit::rules::{Condition, Origin, Shape, Subject, last_part};
+use crate::audit::tree::{MAX_QUOTE_BYTES, file_name, shortened};
 
 /// Names for things that must be unpredictable.
 static UNGUESSABLE: LazyLock<Regex> = LazyLock::new(|| {
@@ -193,8 +194,13 @@ impl<'a> Machine<'a> {
         let is_named = |path: &str| {
             path.strip_suffix(&*template).is_some_and(|folder| folder.is_empty() || folder.ends_with('/'))
         };
-        let files =
-            self.tree.sources.iter().filter(|source| is_named(&source.path)).map(|source| &*source.text);
+        let by_name = self.files_by_name.get_or_init(|| {
+            let mut by_name = HashMap::<_, Vec<_>>::default();
+            self.tree.sources.iter().for_each(|it| by_name.entry(file_name(&it.path)).or_default().push(&**it));
+            by_name
+        });
+        let namesakes = by_name.get(file_name(&template)).into_iter().flatten();
+        let files = namesakes.filter(|source| is_named(&source.path)).map(|source| &*source.text);
         files.chain([&*template]).flat_map(|text| UNESCAPED.captures_iter(text)).any(|found| {
             let printed = found.get(1).or(found.get(2)).map_or("", |part| part.as_str());
             printed.split(|it: char| !it.is_alphanumeric() && it != '_').any(|word| word == variable)
@@ -234,7 +240,7 @@ impl<'a> Machine<'a> {
             return values.iter().flat_map(|value| value.choices()).any(matches);
         }
         match condition.of {
-            Subject::Line => pattern.is_match(&source.quote(call.span)),
+            Subject::Line => pattern.is_match(shortened(source.quote(call.span), MAX_QUOTE_BYTES)),
             Subject::Receiver => call.receiver.is_some_and(|it| pattern.is_match(it.span.of(&source.text))),
             Subject::Function => self.frame.function.is_some_and(|function| pattern.is_match(function.name)),
             Subject::Body => {
@@ -319,7 +325,7 @@ impl<'a> Machine<'a> {
     fn step(&self, place: Place, hop: Option<Hop>) -> Step {
         let source = self.modules[place.module].source;
         let first_line = Span { end: place.span.start, ..place.span };
-        let name = || self.code(place).lines().next().unwrap_or("").chars().take(60).collect::<String>();
+        let name = || self.code(place).lines().next().unwrap_or("");
         let note = match hop {
             Some(Hop::Source) => format!("source: {}", name()),
             Some(Hop::Assigned) => format!("assigned to {}", name()),
@@ -329,9 +335,9 @@ impl<'a> Machine<'a> {
         };
         Step {
             file: source.path.clone(),
-            line: source.position(place.span.start as usize).0,
+            line: source.line(place.span.start as usize),
             note,
-            code: source.quote(first_line),
+            code: source.quote(first_line).into(),
         }
     }
 }

@@ -1,17 +1,19 @@
 //! The arbiter: a patch counts only if its finding is gone and no tool finds anything worse than before.
 
+mod rescan;
 mod review;
 pub mod tools;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
 use anyhow::Result;
+use foldhash::HashMap;
 use serde::Serialize;
-use similar::TextDiff;
 
 use self::tools::{Check, Failure, Status};
-use super::finding::{self, Author, Finding};
+use super::finding::{self, Finding};
 use super::fix::patch::{self, Patch};
 use super::fix::{Objections, PATCH_FILE};
 use super::scan::Scan;
@@ -62,6 +64,17 @@ pub struct Verification {
     /// With the accepted patches or, if there are none, with the last that were tried.
     pub after: Vec<Check>,
     pub rulings: Vec<Ruling>,
+}
+
+impl Verification {
+    pub const COLUMNS: [&str; 4] = ["Tool", "Before", "After", "Note"];
+
+    /// What each tool said before the first of some sittings, and after the last.
+    pub fn rows(sittings: &[Self]) -> impl Iterator<Item = [String; 4]> {
+        let ends = sittings.first().zip(sittings.last());
+        let checks = ends.into_iter().flat_map(|(first, last)| first.before.iter().zip(&last.after));
+        checks.map(|(old, new)| [old.tool.into(), old.to_string(), new.to_string(), new.note.clone()])
+    }
 }
 
 /// What `audit verify` answers.
@@ -126,26 +139,6 @@ impl Auditor<'_> {
         Ok(State { tree, scan, checks })
     }
 
-    /// Attacks the patched code again. Findings that are still there keep their ids.
-    async fn reattack(&self, before: &State, patches: &[&Patch]) -> Result<(Tree, Scan)> {
-        let tree = patch::applied(&before.tree, patches.iter().copied());
-        let mut scan = self.analyze(&tree).await?;
-        let claimed = || before.scan.findings.iter().filter(|finding| finding.found_by == Author::Model);
-        let is_changed =
-            |file: &str| patches.iter().flat_map(|patch| &patch.edits).any(|edit| edit.file == file);
-        self.consult_red_team(&tree, &mut scan, |file| {
-            is_changed(file) && claimed().any(|it| it.file == file)
-        })
-        .await?;
-        scan.add(&tree, claimed().filter(|finding| !is_changed(&finding.file)).cloned());
-        for findings in scan.findings.chunk_by_mut(|a, b| a.file == b.file) {
-            carry_ids(before, &tree, findings);
-        }
-        // A model's second reading differs from its first by chance, so only what it repeats counts.
-        scan.findings.retain(|it| it.found_by != Author::Model || has(&before.scan, &it.id));
-        Ok((tree, scan))
-    }
-
     /// Rules on each patch, and returns the code with the accepted ones.
     pub(super) async fn arbitrate(&self, before: &State, patches: &[Patch]) -> Result<(State, Verification)> {
         let (mut rulings, mut candidates) = (Vec::new(), Vec::new());
@@ -166,16 +159,12 @@ impl Auditor<'_> {
         let (mut state, mut accepted, mut tried) = (before.clone(), Vec::<&Patch>::new(), None);
         let mut groups = Vec::from_iter(Some(candidates).filter(|group| !group.is_empty()));
         while let Some(mut group) = groups.pop() {
-            let (tree, scan) = self.reattack(before, &[&accepted[..], &group[..]].concat()).await?;
-            let failed: Vec<_> = group
-                .extract_if(.., |patch| patch.finding.as_ref().is_some_and(|id| has(&scan, id)))
-                .collect();
+            let together = [&accepted[..], &group[..]].concat();
+            let (tree, scan) = self.rescan(&before.tree, &before.scan, &together).await?;
+            let remaining = scan.ids();
+            let failed: Vec<_> = group.extract_if(.., |patch| patch.misses(&remaining)).collect();
             if !failed.is_empty() {
-                rulings.extend(
-                    failed
-                        .into_iter()
-                        .map(|patch| rejected(patch, vec!["the finding is still there".into()])),
-                );
+                rulings.extend(failed.into_iter().map(|patch| rejected(patch, vec!["the finding is still there".into()])));
                 groups.extend(Some(group).filter(|group| !group.is_empty()));
                 continue;
             }
@@ -193,8 +182,9 @@ impl Auditor<'_> {
             }
         }
         let gaps = gaps(&state.checks);
-        let gone: Vec<_> =
-            before.scan.findings.iter().map(|it| it.id.clone()).filter(|id| !has(&state.scan, id)).collect();
+        let remaining = state.scan.ids();
+        let gone = before.scan.findings.iter().filter(|it| !remaining.contains(&*it.id));
+        let gone: Vec<_> = gone.map(|it| it.id.clone()).collect();
         let after = tried.filter(|_| accepted.is_empty()).unwrap_or_else(|| state.checks.clone());
         rulings.extend(accepted.into_iter().map(|patch| Ruling {
             patch: patch.id.clone(),
@@ -202,7 +192,8 @@ impl Auditor<'_> {
             removes: patch.finding.clone().map_or_else(|| gone.clone(), |id| vec![id]),
             reasons: gaps.clone(),
         }));
-        rulings.sort_by_key(|ruling| patches.iter().position(|patch| patch.id == ruling.patch));
+        let order: HashMap<_, _> = patches.iter().map(|patch| &patch.id).zip(0..).collect();
+        rulings.sort_by_key(|ruling| order[&ruling.patch]);
         for ruling in &rulings {
             let action = if ruling.verdict == Verdict::Rejected { "rejected" } else { "accepted" };
             self.note(Actor::Arbiter, &ruling.patch, action, ruling.reasons.join("; "));
@@ -211,50 +202,23 @@ impl Auditor<'_> {
     }
 }
 
-pub(super) fn has(scan: &Scan, id: &str) -> bool {
-    scan.findings.iter().any(|finding| finding.id == id)
-}
-
 /// Sets the status of the findings that a sitting ruled on.
 pub(super) fn settle(findings: &mut [Finding], patches: &[Patch], verification: &Verification) {
+    let mut verdicts = HashMap::default();
     for (patch, ruling) in patches.iter().zip(&verification.rulings) {
-        for finding in findings.iter_mut() {
-            if ruling.removes.contains(&finding.id) || patch.finding.as_ref() == Some(&finding.id) {
-                finding.status = ruling.verdict.into();
-            }
-        }
+        verdicts.extend(ruling.removes.iter().chain(&patch.finding).map(|id| (id, ruling.verdict)));
     }
-}
-
-/// Gives each finding of one patched file the id of the finding whose lines became its lines.
-fn carry_ids(before: &State, tree: &Tree, findings: &mut [Finding]) {
-    let file = findings[0].file.clone();
-    let text = |tree| Tree::get(tree, &file).map_or("", |source| &*source.text);
-    let diff = TextDiff::from_lines(text(&before.tree), text(tree));
-    let mut earlier: Vec<_> = before.scan.findings.iter().filter(|finding| finding.file == file).collect();
     for finding in findings {
-        let old_lines = diff.ops().iter().find(|op| op.new_range().contains(&(finding.line - 1))).map(|op| {
-            match op.tag() {
-                similar::DiffTag::Equal => {
-                    let line = op.old_range().start + finding.line - op.new_range().start;
-                    line..=line
-                }
-                _ => op.old_range().start..=op.old_range().end + 1,
-            }
-        });
-        let is_same = |old: &&Finding| {
-            old.class == finding.class && old_lines.as_ref().is_some_and(|lines| lines.contains(&old.line))
-        };
-        finding.id = match earlier.iter().position(is_same) {
-            Some(index) => earlier.remove(index).id.clone(),
-            None => format!("{}-new", finding.id),
-        };
+        if let Some(&verdict) = verdicts.get(&finding.id) {
+            finding.status = verdict.into();
+        }
     }
 }
 
 /// What is worse after a change than before it.
 fn objections(before: &State, after: &State) -> Vec<String> {
-    let new = after.scan.findings.iter().filter(|finding| !has(&before.scan, &finding.id));
+    let known = before.scan.ids();
+    let new = after.scan.findings.iter().filter(|finding| !known.contains(&*finding.id));
     let mut objections: Vec<_> =
         new.map(|it| format!("it brings a new flaw: {} at {}:{}", it.class, it.file, it.line)).collect();
     if objections.is_empty() && after.scan.findings.len() == before.scan.findings.len() {
@@ -279,15 +243,15 @@ fn objections(before: &State, after: &State) -> Vec<String> {
                     .map(|first| format!("pytest no longer passes {}{more}", first.join(", "))),
             );
         } else {
-            let count = |check: &Check, like: &Failure| {
-                check.failures.iter().filter(|it| (&it.rule, &it.file) == (&like.rule, &like.file)).count()
-            };
-            let worse = new.failures.iter().filter(|failure| count(new, failure) > count(old, failure));
+            let mut growth = BTreeMap::<_, i64>::new();
+            for (check, step) in [(old, -1), (new, 1)] {
+                check.failures.iter().for_each(|it| *growth.entry((&it.file, &it.rule)).or_default() += step);
+            }
+            growth.retain(|_, count| *count > 0);
             objections
-                .extend(worse.map(|it| format!("{} reports a new {} in {}", new.tool, it.rule, it.file)));
+                .extend(growth.keys().map(|(file, rule)| format!("{} reports a new {rule} in {file}", new.tool)));
         }
     }
-    objections.dedup();
     objections
 }
 

@@ -8,10 +8,10 @@ use regex::Regex;
 use similar::{ChangeTag, TextDiff};
 
 use crate::audit::finding::Author;
-use crate::audit::fix::excerpt;
+use crate::audit::fix::excerpt::{self, Excerpt};
 use crate::audit::fix::patch::{self, Patch};
 use crate::audit::scan::{Scan, on_deep_stack};
-use crate::audit::tree::{Source, Tree, is_test};
+use crate::audit::tree::{Source, Tree, file_name, is_test};
 use crate::audit::{Auditor, python};
 
 /// Files that decide what the checks look at, or that Python would load in place of a checker.
@@ -62,7 +62,7 @@ impl Auditor<'_> {
             let old = patch::text_of(tree, file);
             let reason = match evasion(file, &removed, &added) {
                 Some(reason) => Some(reason.to_owned()),
-                None if is_test(file) && weakens(old, patch::text_of(&after, file)) => {
+                None if is_test(file) && excerpts.iter().any(|it| weakens(old, it)) => {
                     Some("it weakens or rewrites a test".into())
                 }
                 None if parses => None,
@@ -87,7 +87,7 @@ impl Auditor<'_> {
 
 fn evasion(file: &str, removed: &[&str], added: &[&str]) -> Option<&'static str> {
     let silencers = |lines: &[&str]| lines.iter().filter(|line| SILENCER.is_match(line)).count();
-    if SETTINGS.contains(&file.rsplit('/').next()?) || file.ends_with("pyvenv.cfg") {
+    if SETTINGS.contains(&file_name(file)) || file.ends_with("pyvenv.cfg") {
         return Some("it changes the settings of a check");
     }
     (silencers(added) > silencers(removed)).then_some("it silences a check")
@@ -112,15 +112,19 @@ fn syntax_error(old: &str, new: &Source) -> Option<String> {
 }
 
 /// Tests may be added after the last one. Anything else could cut an existing test short.
-fn weakens(old: &str, new: &str) -> bool {
-    let appended = new.strip_prefix(old).map(|tail| tail.trim_start_matches(['\r', '\n']));
-    !old.is_empty() && appended.is_none_or(|tail| tail.starts_with([' ', '\t']) || redefines(old, tail))
+fn weakens(file: &str, excerpt: &Excerpt) -> bool {
+    let appended = excerpt.new.strip_prefix(excerpt.old).filter(|_| excerpt.ends_file);
+    let appended = appended.map(|tail| tail.trim_start_matches(['\r', '\n']));
+    !file.is_empty() && appended.is_none_or(|tail| tail.starts_with([' ', '\t']) || redefines(file, tail))
 }
 
 fn redefines(old: &str, tail: &str) -> bool {
-    let mut headers = tail
-        .lines()
-        .filter(|line| line.starts_with("def "))
-        .filter_map(|line| line.split_inclusive('(').next());
-    headers.any(|header| old.contains(header))
+    fn defined(code: &str) -> impl Iterator<Item = &str> {
+        code.lines().filter_map(|line| {
+            let rest = ["def ", "async def ", "class "].iter().find_map(|word| line.strip_prefix(word))?;
+            rest.split(['(', ':', '[']).next().map(str::trim)
+        })
+    }
+    let names: HashSet<_> = defined(old).collect();
+    defined(tail).any(|name| names.contains(name))
 }

@@ -197,7 +197,7 @@ impl Auditor<'_> {
 fn last_words(outcome: &Outcome) -> String {
     let streams = [&outcome.stderr, &outcome.stdout].map(|stream| String::from_utf8_lossy(stream));
     let line = streams.iter().find_map(|text| text.trim().lines().last()).unwrap_or("no output");
-    format!("it gave no result: {}", &line[..line.floor_char_boundary(200)])
+    format!("it gave no result: {}", tree::shortened(line, 200))
 }
 
 /// Copies the files on disk that are not ignored, then lays the tree's own text over them.
