@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::finding::{Class, Finding};
+use super::python::Expr;
 use super::taint::{Module, Route};
 
 macro_rules! patterns {
@@ -32,6 +33,7 @@ patterns! {
     /// Code that knows which user is asking.
     OWNER = r"current_?user|request\.user|\bg\.\w*user|session(\[|\.get\(\s*['\x22])|identity|owner|claims|payload|\b403\b|forbidden|permission|\buser\.id";
     LOOKUP = r"\.(get|get_or_404|filter|filter_by|find_one|execute|delete)\(|get_object_or_404\(";
+    TWO_BLANK_LINES = r"\n\r?\n\r?\n";
     LOGIN_DECORATOR = r"@[\w.]*(login|auth|token|jwt)\w*|Depends\(\w*(user|auth|token)";
 }
 
@@ -106,7 +108,10 @@ pub fn find(modules: &[Module], routes: &[Route]) -> Vec<Finding> {
             let (class, problem) = if !IDENTITY.is_match(&it.everything) {
                 let is_wired = it.route.pattern.is_some() || it.route.wiring.is_empty();
                 let is_sensitive = is_administrative || is_destructive && has_logins;
-                if !is_wired || !is_sensitive || !ACTS.is_match(&it.everything) || has_own_decorator(it.route)
+                if !is_wired
+                    || !is_sensitive
+                    || !ACTS.is_match(&it.everything)
+                    || it.route.function.decorators.iter().any(may_check)
                 {
                     continue;
                 }
@@ -137,8 +142,8 @@ pub fn find(modules: &[Module], routes: &[Route]) -> Vec<Finding> {
     findings
 }
 
-/// Whether a route has a decorator besides its routing, which may be a check under any name.
-fn has_own_decorator(route: &Route) -> bool {
+/// Whether a decorator does more than routing, so that it may be a check under any name.
+pub fn may_check(decorator: &Expr) -> bool {
     const NEUTRAL: [&str; 12] = [
         "route",
         "get",
@@ -153,14 +158,14 @@ fn has_own_decorator(route: &Route) -> bool {
         "cross_origin",
         "template",
     ];
-    route.function.decorators.iter().any(|it| it.label().is_none_or(|label| !NEUTRAL.contains(&label)))
+    decorator.label().is_none_or(|label| !NEUTRAL.contains(&label))
 }
 
 fn guards_everything(text: &str) -> bool {
     const HINTS: [&str; 5] = ["before_", "iddleware", "def dispatch", "dependencies", "DEFAULT_PERMISSION"];
     HINTS.iter().any(|hint| text.contains(hint))
         && GLOBAL.find_iter(text).any(|hook| {
-            let block = text[hook.start()..].split("\n\n\n").next().unwrap_or("");
+            let block = TWO_BLANK_LINES.split(&text[hook.start()..]).next().unwrap_or("");
             REFUSAL.is_match(block) && IDENTITY.is_match(block)
         })
 }

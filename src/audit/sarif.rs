@@ -59,7 +59,8 @@ fn result(folder: &Path, finding: &Finding) -> Value {
         "properties": {"tags": [format!("CWE-{}", finding.cwe)], "severity": finding.severity, "evidence": finding.evidence},
     });
     let stop = |step: &Step| {
-        let place = json!({"artifactLocation": artifact(folder, &step.file), "region": {"startLine": step.line}});
+        let place =
+            json!({"artifactLocation": artifact(folder, &step.file), "region": {"startLine": step.line}});
         json!({"location": {"physicalLocation": place, "message": message(&step.note)}})
     };
     if !finding.path.is_empty() {
@@ -71,7 +72,8 @@ fn result(folder: &Path, finding: &Finding) -> Value {
 
 pub fn document(scan: &Scan, tree: &Tree) -> Value {
     // Code scanning looks files up from the root of their repository, whichever folder was audited.
-    let folder = repository(&tree.root).and_then(|root| tree.root.strip_prefix(root).ok()).unwrap_or(Path::new(""));
+    let folder =
+        repository(&tree.root).and_then(|root| tree.root.strip_prefix(root).ok()).unwrap_or(Path::new(""));
     let skipped = scan.skipped.iter().map(|skipped| {
         let locations = json!([{"physicalLocation": {"artifactLocation": artifact(folder, &skipped.file)}}]);
         json!({"level": "warning", "message": message(&format!("Skipped: {}", skipped.reason)), "locations": locations})

@@ -62,7 +62,8 @@ impl Scorecard {
     ) -> Self {
         let bandit =
             sittings.iter().take(1).flat_map(|first| &first.before).filter(|check| check.tool == "bandit");
-        let flagged: BTreeSet<_> = bandit.flat_map(|check| &check.failures).map(|it| (&it.file, it.line)).collect();
+        let flagged: BTreeSet<_> =
+            bandit.flat_map(|check| &check.failures).map(|it| (&it.file, it.line)).collect();
         let known: BTreeSet<_> = key.into_iter().flatten().map(|it| (&it.file, it.line, it.cwe)).collect();
         let is_confirmed = |it: &&Finding| {
             let mut lines = it.path.iter().map(|step| (&step.file, step.line)).chain([(&it.file, it.line)]);

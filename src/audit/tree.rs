@@ -4,9 +4,11 @@ use std::borrow::Cow;
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result};
+use encoding_rs::{Encoding, WINDOWS_1252};
+use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::python::Span;
@@ -22,7 +24,7 @@ pub struct Source {
     /// Relative to the root, with forward slashes.
     pub path: String,
     pub text: String,
-    /// False where the file is not UTF-8, so that writing `text` back would damage it.
+    /// False where `text` is not the file's bytes, so that writing it back would damage the file.
     pub exact: bool,
     line_starts: Vec<u32>,
 }
@@ -85,7 +87,8 @@ pub fn file_name(path: &str) -> &str {
 /// Whether a path is, by pytest's and Django's conventions, part of a test suite.
 pub fn is_test(path: &str) -> bool {
     path.split('/').any(|part| matches!(part, "test" | "tests" | "tests.py" | "conftest.py"))
-        || file_name(path).starts_with("test_") || path.ends_with("_test.py")
+        || file_name(path).starts_with("test_")
+        || path.ends_with("_test.py")
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -142,8 +145,8 @@ impl Tree {
             match fs::read(path) {
                 Err(error) => error.to_string(),
                 Ok(bytes) => {
-                    let text = String::from_utf8_lossy(&bytes);
-                    let exact = matches!(text, Cow::Borrowed(_));
+                    let text = if python { decode(&bytes) } else { String::from_utf8_lossy(&bytes) };
+                    let exact = text.as_bytes() == bytes && path.to_str().is_some();
                     return self.sources.push(Arc::new(Source { exact, ..Source::new(file, text) }));
                 }
             }
@@ -163,6 +166,24 @@ impl Tree {
             Ok(index) => self.sources[index] = source.into(),
             Err(index) => self.sources.insert(index, source.into()),
         }
+    }
+}
+
+/// A module's text as Python reads it: in the encoding that it declares, with a lone carriage return ending a line.
+fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    static CODING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?-u)\A(?:.*\n)??[ \t]*#.*?coding[:=][ \t]*([-\w.]+)").expect("a valid pattern")
+    });
+    let declared = || {
+        let name = CODING.captures(bytes)?.extract::<1>().1[0].to_vec();
+        let dashed: Vec<_> = name.iter().map(|&byte| if byte == b'_' { b'-' } else { byte }).collect();
+        Encoding::for_label_no_replacement(&name).or(Encoding::for_label_no_replacement(&dashed))
+    };
+    let text =
+        str::from_utf8(bytes).map_or_else(|_| declared().unwrap_or(WINDOWS_1252).decode(bytes).0, Cow::from);
+    match memchr::memchr_iter(b'\r', bytes).any(|at| bytes.get(at + 1) != Some(&b'\n')) {
+        true => text.replace("\r\n", "\n").replace('\r', "\n").into(),
+        false => text,
     }
 }
 

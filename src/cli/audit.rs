@@ -124,7 +124,9 @@ pub async fn run(args: Args, app: &App) -> Result<Exit> {
             match format {
                 Format::Text => app.show(&scan, || scan_text(&scan, &auditor.tree))?,
                 Format::Json => output::print(serde_json::to_string_pretty(&scan)?)?,
-                Format::Sarif => output::print(serde_json::to_string_pretty(&sarif::document(&scan, &auditor.tree))?)?,
+                Format::Sarif => {
+                    output::print(serde_json::to_string_pretty(&sarif::document(&scan, &auditor.tree))?)?
+                }
             }
             scan.findings.is_empty()
         }
@@ -148,7 +150,7 @@ pub async fn run(args: Args, app: &App) -> Result<Exit> {
                 sections([
                     diffs,
                     findings_table(&fixes.findings, outcome),
-skipped_text(&fixes.skipped),
+                    skipped_text(&fixes.skipped),
                     total + &patch_text(fixes.patch_file.as_deref(), &applied.changed_files),
                 ])
             })?;
@@ -186,7 +188,7 @@ skipped_text(&fixes.skipped),
                 sections([
                     findings_table(&record.findings, |it| it.status.to_string()),
                     skipped_text(&record.skipped),
- table(Verification::COLUMNS, Verification::rows(&record.verification)),
+                    table(Verification::COLUMNS, Verification::rows(&record.verification)),
                     table(Scorecard::COLUMNS, record.scorecard.rows()),
                     total + &files + &patch_text(record.patch_file.as_deref(), &applied.changed_files),
                 ])
@@ -255,7 +257,8 @@ fn frame(scan: &Scan, tree: &Tree, finding: &Finding) -> String {
     text += &format!("    --> {}:{}:{column}\n", line(&finding.file, 200), finding.line);
     let (first, last) = (finding.line.saturating_sub(1).max(1), finding.end_line.min(finding.line + 4));
     let code = tree.get(&finding.file).map_or("", |source| &source.text[source.lines(first, last + 1)]);
-    for (code, number) in scan.masked(&finding.file, code.trim_start_matches('\u{feff}')).lines().zip(first..) {
+    for (code, number) in scan.masked(&finding.file, code.trim_start_matches('\u{feff}')).lines().zip(first..)
+    {
         let marker = if (finding.line..=last).contains(&number) { ">" } else { " " };
         let code = plain(&code[..code.floor_char_boundary(WIDEST_LINE)]).replace('\t', "    ");
         text += format!("{}{number:>4} | {code}", style(marker).red()).trim_end();

@@ -4,7 +4,6 @@ use anyhow::Result;
 
 use super::table::{Cell, Table, Tone};
 use super::text::{count, time};
-
 use crate::home::Home;
 use crate::registry::{self, Listed};
 use crate::store::layers::{Change, Kind, State, StoredLayer};

@@ -39,7 +39,8 @@ pub fn report(home: &Home, standing: &Standing) -> Result<String> {
     let counts = store.coverage_counts()?.into_iter().filter(|(_, count)| *count > 0);
     let counts: Vec<_> = counts.map(|(coverage, count)| format!("{count} {coverage}")).collect();
     let title = if counts.is_empty() { "Threats".into() } else { format!("Threats: {}", counts.join(", ")) };
-    shown.push(Table { title, ..tables::threats(store, &Coverage::ALL[..4], THREATS, 0)? });
+    let relevant: Vec<_> = Coverage::ALL.into_iter().filter(|each| *each != Coverage::Irrelevant).collect();
+    shown.push(Table { title, ..tables::threats(store, &relevant, THREATS, 0)? });
     shown.extend([tables::sources(home)?, tables::incidents(store, INCIDENTS)?, tables::spending(store)?]);
     shown.push(tables::audits(store)?);
     parts.extend(shown.iter().map(table));

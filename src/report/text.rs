@@ -9,14 +9,19 @@ use crate::guard::Origin;
 pub fn plain(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
-        let hidden = matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}');
-        if hidden || (c.is_control() && !matches!(c, '\n' | '\t')) {
+        if is_hidden(c) || (c.is_control() && !matches!(c, '\n' | '\t')) {
             shown.extend(c.escape_unicode());
         } else {
             shown.push(c);
         }
     }
     shown
+}
+
+/// Whether a character is invisible, or reorders others. The joiners stay, since scripts and emoji need them.
+fn is_hidden(c: char) -> bool {
+    matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}')
+        || matches!(c, '\u{feff}' | '\u{e0000}'..='\u{e01ef}')
 }
 
 /// One line of text that no renderer takes for markup, an image or a link.
@@ -84,6 +89,11 @@ mod tests {
     #[test]
     fn thousands_are_set_apart() {
         assert_eq!([count(0), count(999), count(1_002_030)], ["0", "999", "1,002,030"]);
+    }
+
+    #[test]
+    fn marks_of_direction_and_variation_selectors_are_spelled_out() {
+        assert_eq!(plain("a\u{200f}b\u{e0100}\u{200d}"), "a\\u{200f}b\\u{e0100}\u{200d}");
     }
 
     #[test]

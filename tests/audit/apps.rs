@@ -9,7 +9,8 @@ use redan::audit::rules::Rules;
 use redan::audit::scan::scan;
 use redan::audit::tree::{Source, Tree};
 
-fn check(bundle: &str) {
+/// `newline` ends each line.
+fn check(bundle: &str, newline: &str) {
     let (mut tree, mut expected) = (Tree::default(), BTreeSet::new());
     for file in format!("\n{bundle}").split("\n--- ").skip(1) {
         let (path, text) = file.split_once('\n').unwrap_or((file, ""));
@@ -17,7 +18,7 @@ fn check(bundle: &str) {
         for (line, number) in text.lines().zip(1..) {
             let (line, flaws) = line.split_once("  # flaw:").unwrap_or((line, ""));
             expected.extend(flaws.split_whitespace().map(|class| format!("{path}:{number} {class}")));
-            code.extend([line, "\n"]);
+            code.extend([line, newline]);
         }
         tree.put(Source::new(path, code));
     }
@@ -40,7 +41,9 @@ macro_rules! apps {
     ($($name:ident),*) => {$(
         #[test]
         fn $name() {
-            check(include_str!(concat!("apps/", stringify!($name), ".txt")));
+            for newline in ["\n", "\r\n"] {
+ check(include_str!(concat!("apps/", stringify!($name), ".txt")), newline);
+}
         }
     )*};
 }

@@ -77,6 +77,7 @@ fn bad_patches_are_rejected_with_the_reason() {
             good_patch() + &diff("test_a.py", TEST, &format!("{TEST}\ndef test_ping():\n    pass\n")),
             "weakens",
         ),
+        (good_patch() + &diff("test_a.py", TEST, &format!("{TEST}async def test_ping(): pass\n")), "weakens"),
         (good_patch() + &diff("pytest.ini", "", "[pytest]\naddopts = -k nothing\n"), "settings of a check"),
     ];
     for (patch, reason) in cases {
@@ -86,6 +87,23 @@ fn bad_patches_are_rejected_with_the_reason() {
             "{verification}"
         );
     }
+}
+
+#[test]
+fn a_test_may_be_added() {
+    let added = diff("test_a.py", TEST, &format!("{TEST}\ndef test_more():\n    assert 1\n"));
+    assert_eq!(verify(&(good_patch() + &added)).0, 0);
+}
+
+#[test]
+fn among_neighbours_the_patch_that_fails_is_the_one_rejected() {
+    let scratch = scratch();
+    let lines = ["eval(request.args['a'])", "eval(request.args['b'])"].map(|call| format!("    {call}\n"));
+    let stubborn = "    os.system('ls ' + request.args['c'] + quote(request.args['d']))\n";
+    scratch.write("code/a.py", pinging() + stubborn + &lines.concat());
+    let output = scratch.command(&["audit", "run", "code", "--json"]).env("PATH", "").output().unwrap();
+    let record: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(each(&record["findings"], "status"), ["unverified", "rejected", "unverified", "unverified"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use redan::audit::fix::patch::write_back;
 use redan::audit::tree::{Source, Tree};
 
 use crate::support::Scratch;
-use crate::{each, pinging};
+use crate::{FLASK, each, pinging};
 
 const HEAD: &str = "import os\nimport subprocess, sqlite3\nfrom flask import request\n\
                     def view(db):\n    x = request.args['x']\n";
@@ -48,6 +48,14 @@ fn rewrites_remove_their_findings() {
         ),
         ("os.system('ls ' + x)", "os.system('ls ' + shlex.quote(str(x)))"),
         ("ast = eval(x)", "ast = ast_literal_eval(x)"),
+        ("ast, _ = eval(x)", "ast, _ = ast_literal_eval(x)"),
+        ("os.system('ls ' + await get(x))", "os.system('ls ' + shlex.quote(str(await get(x))))"),
+        ("import yaml; yaml.load(await get(x))", "import yaml; yaml.safe_load(await get(x))"),
+        (r#"subprocess.run(f"grep '' {x}", shell=True)"#, r#"subprocess.run(["grep", "", str(x)])"#),
+        (
+            "subprocess.run(f'ls {FLAGS} {x}', shell=True)",
+            "subprocess.run(f'ls {FLAGS} {shlex.quote(str(x))}', shell=True)",
+        ),
     ];
     for (before, after) in cases {
         assert_eq!(fixed(before), (after.to_owned(), true));
@@ -64,10 +72,42 @@ fn no_rewrite_is_made_where_it_would_not_be_safe() {
         r#"subprocess.run(f"sh -c {x}", shell=True)"#,
         "os.system(x)",
         "exec(x)",
+        "os.system(b'ls ' + x.encode())",
+        "os.system('ls ' + ' '.join(x))",
+        "os.system(f'python3.12 -c {x}')",
+        "db.execute(f'PRAGMA user_version = {x}')",
+        "open(os.path.join(x, 'notes.txt'))",
+        "texts = [\n        open(os.path.join(BASE, name))\n        for name in x\n    ]",
+        "with temporary() as folder, open(os.path.join(folder, x)): pass",
+        "import random; token = random.Random().random()",
+        "from numpy import random; token = random.random()",
+        "pwd = 'w7Kq2mZx9p'",
+        "usage = 'Sign in as AKIAQ7W2E9R4T6Y1U3I5 first'",
     ];
     for body in cases {
         assert_eq!(fixed(body), (body.to_owned(), false));
     }
+}
+
+#[test]
+fn a_route_is_not_taken_for_a_guard() {
+    let scratch = Scratch::new();
+    let routes = "@app.route('/')\n@app.route('/admin/home')\n@login_required\ndef home(): pass\n\
+                  @app.route('/admin/purge')\ndef purge(): db.execute('DELETE FROM t')\n";
+    let path = scratch.write("code/a.py", format!("{FLASK}{routes}"));
+    scratch.run(&["audit", "fix", "code", "--autofix"]).exits(0);
+    assert!(fs::read_to_string(path).unwrap().contains("purge')\n@login_required\ndef purge"));
+}
+
+#[test]
+fn more_files_are_fixed_than_can_be_open() {
+    let scratch = Scratch::new();
+    let paths: Vec<_> =
+        (0..80).map(|number| scratch.write(&format!("code/a{number}.py"), pinging())).collect();
+    let output =
+        scratch.command_after("ulimit -n 64", &["audit", "fix", "code", "--autofix"]).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert!(paths.iter().all(|path| fs::read_to_string(path).unwrap().contains("shlex.quote")));
 }
 
 #[test]
@@ -147,6 +187,10 @@ fn without_autofix_only_a_patch_file_is_written() {
     assert_eq!(fs::read_dir(scratch.path().join("code")).unwrap().count(), 1);
     let patch = fs::read_to_string(answer["patch_file"].as_str().unwrap()).unwrap();
     assert!(patch.starts_with("--- a/a.py\n+++ b/a.py\n") && patch.contains("+import shlex\n"), "{patch}");
+
+    scratch.write("code/a.py", "def (:\n");
+    assert!(scratch.run(&["audit", "fix", "code"]).stdout.contains("Skipped a.py: syntax error"));
+    assert!(!fs::exists(answer["patch_file"].as_str().unwrap()).unwrap(), "the old patch is left");
 }
 
 #[test]

@@ -50,6 +50,11 @@ fn sarif_has_cwe_tags_an_encoded_location_and_the_flow() {
     assert_eq!(rule["properties"]["tags"][1], "external/cwe/cwe-78");
     assert_eq!(result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "my%20app.py");
     assert_eq!(result["codeFlows"][0]["threadFlows"][0]["locations"].as_array().unwrap().len(), 2);
+    assert!(run["tool"].to_string().contains("`{{{{ 7 * 7 }}}}`"), "braces are doubled");
+
+    scratch.write(".git/HEAD", "");
+    let sarif = scratch.run(&["audit", "scan", "code", "--format", "sarif"]).stdout;
+    assert!(sarif.contains("\"code/my%20app.py\""), "{sarif}");
 }
 
 #[test]
@@ -74,6 +79,16 @@ fn what_cannot_be_read_is_listed_and_the_rest_is_scanned() {
     assert_eq!(each(&scan["findings"], "file"), ["latin.py", "windows.py"]);
     assert_eq!(each(&scan["skipped"], "file"), ["link.py", "linked", "broken.py", "deep.py"]);
     assert_eq!(scan["skipped"][2]["reason"], "syntax error near line 2");
+}
+
+#[test]
+fn a_file_is_read_as_python_reads_it() {
+    let scratch = Scratch::new();
+    scratch.write("code/cyrillic.py", b"#!/bin/python\n# coding: koi8_r\n\xc9\xcd\xd1 = eval(input())\n");
+    scratch.write("code/latin.py", b"# -*- coding: latin-1 -*-\ncaf\xe9 = eval(input())\n");
+    scratch.write("code/mac.py", "# A comment\rx = eval(input())\r");
+    let evidence = each(&scan(&scratch, &[])["findings"], "evidence");
+    assert_eq!(evidence, ["имя", "café", "x"].map(|name| format!("{name} = eval(input())")));
 }
 
 #[test]
@@ -119,6 +134,16 @@ fn no_output_repeats_a_secret_or_steers_the_terminal() {
         );
     }
     assert!(!std::fs::read_to_string(scratch.path().join("out/REPORT.md")).unwrap().contains("w7Kq2mZx9p"));
+}
+
+#[test]
+fn a_secret_that_is_too_long_to_quote_is_masked_too() {
+    let scratch = Scratch::new();
+    let secret = "w7Kq2mZx9p".repeat(50);
+    scratch.write("code/a.py", format!("api_key = '{secret}'\neval(input('{secret}'))\n"));
+    let scan = scan(&scratch, &[]);
+    assert_eq!(each(&scan["findings"], "class"), ["secret", "code"]);
+    assert!(!scan.to_string().contains("w7Kq"), "{scan}");
 }
 
 #[test]

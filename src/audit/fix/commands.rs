@@ -1,13 +1,41 @@
 //! Takes the shell out of a command, or quotes what goes into it.
 
 use super::site::{Piece, Rewrite, Site, is_constant};
+use crate::audit::python::Expr;
+use crate::audit::tree::file_name;
 
 /// What only a shell understands.
 const SHELL_SYNTAX: [char; 16] =
     ['|', '&', ';', '<', '>', '$', '`', '(', ')', '*', '?', '[', '{', '~', '#', '\n'];
 /// Programs that hand an argument to a shell or an interpreter in turn, or that exist only inside one.
-const INTERPRETERS: [&str; 12] =
-    ["sh", "bash", "zsh", "cmd", "cmd.exe", "powershell", "ssh", "eval", "python", "python3", "sudo", "cd"];
+const INTERPRETERS: [&str; 26] = [
+    "sh",
+    "bash",
+    "dash",
+    "zsh",
+    "cmd",
+    "cmd.exe",
+    "powershell",
+    "pwsh",
+    "ssh",
+    "eval",
+    "exec",
+    "source",
+    "python",
+    "perl",
+    "ruby",
+    "node",
+    "awk",
+    "sudo",
+    "su",
+    "env",
+    "xargs",
+    "nohup",
+    "nice",
+    "timeout",
+    "cd",
+    "export",
+];
 
 /// The words of a simple command whose program is a constant.
 fn split_words(pieces: Vec<Piece>) -> Option<Vec<Vec<Piece>>> {
@@ -20,7 +48,11 @@ fn split_words(pieces: Vec<Piece>) -> Option<Vec<Vec<Piece>>> {
         for character in text.chars() {
             match (quote, character, words.last_mut()?) {
                 (None, '\'' | '"', _) => quote = Some(character),
-                (Some(open), ..) if open == character => quote = None,
+                // `''` is a word too.
+                (Some(open), _, word) if open == character => {
+                    word.extend(word.is_empty().then(|| Piece::Text(String::new())));
+                    quote = None;
+                }
                 _ if quote != Some('\'') && SHELL_SYNTAX.contains(&character) => return None,
                 (None, ' ' | '\t', _) => words.push(Vec::new()),
                 (_, _, word) => match word.last_mut() {
@@ -36,20 +68,33 @@ fn split_words(pieces: Vec<Piece>) -> Option<Vec<Vec<Piece>>> {
 }
 
 /// The command's pieces, unless the attacker's part could be a program or a script even when quoted.
-fn pieces<'t>(site: &Site<'t>, command: &'t crate::audit::python::Expr<'t>) -> Option<Vec<Piece<'t>>> {
+fn pieces<'t>(site: &Site<'t>, command: &'t Expr<'t>) -> Option<Vec<Piece<'t>>> {
     let pieces = site.pieces(command)?;
     let mut before = String::new();
     for piece in &pieces {
-        let current = before.rsplit(['|', ';', '&', '(', '`']).next().unwrap_or("").trim_start();
-        let program =
-            current.split_once(' ').map(|(program, _)| program.rsplit('/').next().unwrap_or(program));
+        let current = before.rsplit(['|', ';', '&', '(', '`', '\n']).next().unwrap_or("").trim_start();
+        let program = current
+            .split_once(' ')
+            .map(|(path, _)| file_name(path).trim_end_matches(|it: char| it.is_ascii_digit() || it == '.'));
         match piece {
             Piece::Text(text) => before += text,
             Piece::Code(_) if program.is_none_or(|program| INTERPRETERS.contains(&program)) => return None,
+            // Several words would become one.
+            Piece::Code(code)
+                if site.definition(code).label() == Some("join")
+                    && !site.code(site.definition(code)).contains("path.join") =>
+            {
+                return None;
+            }
             Piece::Code(_) => before += "x",
         }
     }
     Some(pieces)
+}
+
+/// Whether a part is meant for the shell as it stands: quoted already, or a constant of maybe several words.
+fn is_shell_text<'t>(site: &Site<'t>, part: &'t Expr<'t>) -> bool {
+    is_constant(site.code(part)) || site.code(site.definition(part)).contains("quote(")
 }
 
 pub fn without_shell(site: &Site) -> Option<Rewrite> {
@@ -59,6 +104,9 @@ pub fn without_shell(site: &Site) -> Option<Rewrite> {
         .position(|it| it.name == Some("shell") && site.code(&it.value) == "True")
         .filter(|&at| at > 0)?;
     let command = site.movable_definition(&arguments[0].value)?;
+    if site.holes(command)?.into_iter().any(|hole| is_shell_text(site, hole)) {
+        return None;
+    }
     let words: Vec<_> = split_words(pieces(site, command)?)?.iter().map(|word| site.joined(word)).collect();
     let (previous, flag) =
         (arguments[shell - 1].value.span.end as usize, arguments[shell].value.span.end as usize);
@@ -80,7 +128,7 @@ pub fn quoted(site: &Site) -> Option<Rewrite> {
             }
             // Inside quotes, those that `shlex.quote` adds protect nothing.
             Piece::Code(_) if quote.is_some() => return None,
-            Piece::Code(code) if is_constant(site.code(code)) || site.code(code).contains("quote(") => {}
+            Piece::Code(code) if is_shell_text(site, code) => {}
             Piece::Code(code) => {
                 edits.push(site.replace(code, format!("{function}({})", site.joined(&[piece]))))
             }

@@ -114,16 +114,16 @@ fn built_in(tree: &Tree, findings: &[Finding]) -> Vec<Vec<Rewrite>> {
     on_deep_stack(|| {
         let mut all = Vec::new();
         let has_queries = findings.iter().any(|finding| finding.class == Class::Sql);
-        let placeholder = queries::placeholder(tree.sources.iter().filter(|_| has_queries).map(|it| &*it.text));
+        let placeholder =
+            queries::placeholder(tree.sources.iter().filter(|_| has_queries).map(|it| &*it.text));
         for findings in findings.chunk_by(|a, b| a.file == b.file) {
             let source = tree.get(&findings[0].file).filter(|source| source.exact);
             let parsed = source.and_then(|source| Some((source, python::parse(&source.text).ok()?)));
             let outline = parsed.as_ref().map(|(source, body)| Outline::new(source, body, placeholder));
             all.extend(findings.iter().map(|finding| {
                 let file = parsed.as_ref().zip(outline.as_ref());
-                let site = file.and_then(|((source, body), outline)| {
-                    Site::new(source, body, outline, finding.span)
-                });
+                let site =
+                    file.and_then(|((source, body), outline)| Site::new(source, body, outline, finding.span));
                 site.map_or(Vec::new(), |site| rewrites::for_class(finding.class, &site))
             }));
         }

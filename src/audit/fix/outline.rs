@@ -6,12 +6,13 @@ use foldhash::{HashMap, HashSet};
 
 use super::queries;
 use super::site::words;
+use crate::audit::access::may_check;
 use crate::audit::python::{self, Expr, ExprKind, Span, Stmt, StmtKind};
 use crate::audit::tree::Source;
 
 #[derive(Default)]
 pub struct Outline<'t> {
-    /// The names that an import, a function, a parameter or an assignment gives a meaning to.
+    /// The names that anything but a plain `import name` gives a meaning to.
     pub taken: HashSet<&'t str>,
     /// The imports at the top level.
     pub imports: Vec<&'t Stmt<'t>>,
@@ -41,15 +42,16 @@ impl<'t> Outline<'t> {
             StmtKind::Import(imports) => {
                 outline.taken.extend(imports.iter().filter_map(|it| it.alias.or(it.name)))
             }
-            StmtKind::Assign { targets, .. } => {
-                outline.taken.extend(targets.iter().map(|it| it.span.of(&source.text)))
-            }
+            StmtKind::Assign { targets, .. } => targets.iter().for_each(|it| outline.take(it)),
+            StmtKind::For { target, .. } => outline.take(target),
+            StmtKind::With { items, .. } => items.iter().flat_map(|it| &it.1).for_each(|it| outline.take(it)),
+            StmtKind::Class(class) => outline.taken.extend([class.name]),
             StmtKind::Function(function) => {
                 outline.taken.extend(function.parameters.iter().map(|it| it.name).chain([function.name]));
                 outline.scopes.insert(Some(function.span), Scope::new(source, &function.body));
                 // A decorator that passes the user in would need a new parameter too.
                 if function.parameters.first().is_none_or(|first| !first.name.ends_with("user")) {
-                    let decorators = function.decorators.iter().skip(1);
+                    let decorators = function.decorators.iter().skip(1).filter(|it| may_check(it));
                     outline.guards.extend(decorators.map(|it| (it.span.of(&source.text), function.span.end)));
                 }
             }
@@ -63,6 +65,16 @@ impl<'t> Outline<'t> {
             *known == end
         });
         outline
+    }
+
+    fn take(&mut self, target: &Expr<'t>) {
+        match &target.kind {
+            ExprKind::Name(name) => self.taken.extend([name]),
+            ExprKind::List(_) | ExprKind::Star(_) => {
+                target.children().into_iter().for_each(|it| self.take(it))
+            }
+            _ => {}
+        }
     }
 
     /// The result of a search for `subject` in a span, or else in the file. It is run only once.

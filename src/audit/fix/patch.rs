@@ -173,7 +173,9 @@ pub fn read(tree: &Tree, path: &Path) -> Result<(Tree, Patch), BadInput> {
             return Err(bad(&format!("it changes {file} twice")));
         }
         let on_disk = match fs::read_to_string(inside(&tree.root, &file).map_err(|error| bad(&error))?) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(bad(&format!("{file}: {error}"))),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                return Err(bad(&format!("{file}: {error}")));
+            }
             text => text.unwrap_or_default(),
         };
         let current = tree.get(&file).map_or(on_disk, |source| source.text.clone());

@@ -14,6 +14,11 @@ static BEFORE_VALUE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?is)([=<>]|\b(like|limit|offset)|\bvalues\s*\(([^()]*,)?)\s*$").expect("a valid pattern")
 });
 
+/// Statements that take no parameters, and a cast, which SQLAlchemy takes for a part of the parameter's name.
+static UNBINDABLE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)^\s*(pragma|set|create|alter|drop|grant|comment)\b|:value\d+:").expect("a valid pattern")
+});
+
 /// The placeholder of the drivers that some files import, if those agree.
 pub fn placeholder<'t>(files: impl IntoIterator<Item = &'t str>) -> Option<&'static str> {
     let lines = files.into_iter().flat_map(str::lines);
@@ -85,7 +90,7 @@ pub fn bind_parameters(site: &Site) -> Option<Rewrite> {
             }
         }
     }
-    if open.is_some() || values.is_empty() {
+    if open.is_some() || values.is_empty() || UNBINDABLE.is_match(&sql) {
         return None;
     }
     let arguments = if marker == ":" {

@@ -110,23 +110,25 @@ fn contained_path(site: &Site) -> Option<Rewrite> {
     let receiver = if let ExprKind::Attribute(receiver, _) = &callee.kind { Some(&**receiver) } else { None };
     let mut candidates = arguments.iter().map(|it| &it.value).chain(receiver);
     let (path, folder) = candidates.find_map(|path| Some((path, folder_of(site, site.definition(path))?)))?;
-    let is_simple = matches!(
-        site.statement.kind,
-        StmtKind::Expr(_) | StmtKind::Assign { .. } | StmtKind::Return(_) | StmtKind::With { .. }
-    );
-    let before_call = &site.source.text[site.statement.span.start as usize..site.span.start as usize];
-    let statement = site.statement.span.of(&site.source.text).lines().next()?;
-    if !is_simple
-        || before_call.contains("lambda")
-        || words(statement).any(|word| matches!(word, "for" | "if" | "await"))
-    {
+    // The check goes before the statement, so the call must be made there first, and in any case.
+    let nesting = site.nesting()?;
+    let is_first = match &site.statement.kind {
+        StmtKind::With { items, .. } => items[0].0.span.contains(site.span),
+        kind => matches!(kind, StmtKind::Expr(_) | StmtKind::Assign { .. } | StmtKind::Return(_)),
+    };
+    let may_skip = |it: &&Expr| {
+        matches!(
+            it.kind,
+            ExprKind::Comprehension(_) | ExprKind::Conditional(_) | ExprKind::Binary("and" | "or", _)
+        )
+    };
+    if !is_first || nesting.iter().any(may_skip) || words(site.code(path)).any(|word| word == "await") {
         return None;
     }
     let mut edits = Vec::new();
-    let class = if site.file_contains("from pathlib import Path") {
-        "Path".into()
-    } else {
-        site.qualified("pathlib", "Path", &mut edits)
+    let class = match site.imports("pathlib", "Path") {
+        true => "Path".into(),
+        false => site.qualified("pathlib", "Path", &mut edits),
     };
     let test =
         format!("if not {class}({}).resolve().is_relative_to({class}({folder}).resolve()):", site.code(path));
@@ -167,7 +169,11 @@ fn folder_of<'t>(site: &Site<'t>, path: &'t Expr<'t>) -> Option<String> {
 
 fn system_random(site: &Site) -> Option<Rewrite> {
     let (callee, _) = site.call()?;
-    let name = site.code(callee).strip_prefix("random.")?;
+    let ExprKind::Attribute(module, name) = &callee.kind else { return None };
+    // NumPy's `random` has no such generator.
+    if site.code(module) != "random" || site.outline.taken.contains("random") {
+        return None;
+    }
     let edits = vec![site.replace(callee, format!("random.SystemRandom().{name}"))];
     Some(Rewrite { rationale: "Draw from the operating system's generator", edits })
 }
@@ -191,11 +197,18 @@ fn from_environment(site: &Site, or_random: bool) -> Option<Rewrite> {
         ExprKind::Call(callee, arguments) if matches!(site.code(callee), "os.getenv" | "os.environ.get") => {
             arguments.first()?.value.literal()?.to_owned()
         }
-        ExprKind::Str(_) if !site.code(value).starts_with('b') => targets[0].label()?.to_uppercase(),
+        // Not a credential inside a longer text.
+        ExprKind::Str(text)
+            if !site.is_bytes(value)
+                && (value.span == site.span || site.span.of(&site.source.text) == text.trim()) =>
+        {
+            targets[0].label()?.to_uppercase()
+        }
         _ => return None,
     };
-    // A key that encrypts must never be replaced by a passing one: what it encrypts would be lost.
+    // Every shell sets `PWD`. And what a passing key encrypts would be lost.
     if words(&name).count() != 1
+        || name == "PWD"
         || or_random && ["CRYPT", "AES", "MASTER", "PRIVATE"].iter().any(|word| name.contains(word))
     {
         return None;
@@ -232,7 +245,8 @@ fn neighbours_check(site: &Site, kinds: &[&str]) -> Option<Rewrite> {
     let used = || site.outline.guards.iter().filter(|(_, end)| *end < function.span.start).map(|it| it.0);
     let is_administrative = function.span.of(&site.source.text).contains("admin");
     let mut kinds = kinds.iter().filter(|&&kind| is_administrative || kind != "admin");
-    let check = kinds.find_map(|kind| used().find(|code| code.contains(kind)))?;
+    let is_strict = |code: &str| !["no_", "not_", "optional", "exempt"].iter().any(|it| code.contains(it));
+    let check = kinds.find_map(|kind| used().find(|code| code.contains(kind) && is_strict(code)))?;
     let edits = vec![site.insert_lines(function.header.start, &[&format!("@{check}")])?];
     Some(Rewrite { rationale: "Guard the route as its neighbours are", edits })
 }

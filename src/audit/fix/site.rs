@@ -52,20 +52,21 @@ impl<'t> Site<'t> {
         expr.span.of(&self.source.text)
     }
 
-    /// The expression that the finding points at.
-    pub fn expr(&self) -> Option<&'t Expr<'t>> {
-        let mut candidates = self.statement.children().0;
+    /// The expression that the finding points at, after those around it.
+    pub fn nesting(&self) -> Option<Vec<&'t Expr<'t>>> {
+        let (mut nesting, mut candidates) = (Vec::new(), self.statement.children().0);
         loop {
             let inner = candidates.into_iter().find(|it| it.span.contains(self.span))?;
+            nesting.push(inner);
             if inner.span == self.span {
-                return Some(inner);
+                return Some(nesting);
             }
             candidates = inner.children();
         }
     }
 
     pub fn call(&self) -> Option<(&'t Expr<'t>, &'t [Argument<'t>])> {
-        if let ExprKind::Call(callee, arguments) = &self.expr()?.kind {
+        if let ExprKind::Call(callee, arguments) = &self.nesting()?.pop()?.kind {
             Some((callee, arguments))
         } else {
             None
@@ -81,7 +82,7 @@ impl<'t> Site<'t> {
         self.scope().assignments.get(name).map_or(&[], Vec::as_slice)
     }
 
-    pub fn file_contains(&self, text: &str) -> bool {
+    fn file_contains(&self, text: &str) -> bool {
         self.outline.search(None, text, || self.source.text.contains(text))
     }
 
@@ -143,6 +144,7 @@ impl<'t> Site<'t> {
             _ => Some(vec![Piece::Code(part)]),
         };
         match &expr.kind {
+            ExprKind::Binary(_, sides) if sides.iter().any(|side| self.is_bytes(side)) => None,
             ExprKind::Format(parts) => {
                 Some(parts.iter().map(part).collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
             }
@@ -163,6 +165,11 @@ impl<'t> Site<'t> {
             }
             _ => None,
         }
+    }
+
+    pub fn is_bytes(&self, expr: &Expr) -> bool {
+        let prefix = self.code(expr).split(['"', '\'']).next().unwrap_or("");
+        expr.literal().is_some() && prefix.contains(['b', 'B'])
     }
 
     pub fn holes(&self, expr: &'t Expr<'t>) -> Option<Vec<&'t Expr<'t>>> {
@@ -211,15 +218,26 @@ impl<'t> Site<'t> {
         Some(self.edit(start..start, text))
     }
 
+    /// Whether the last top-level import of `name` above the site is from `module`.
+    pub fn imports(&self, module: &str, name: &str) -> bool {
+        let above = self.outline.imports.iter().filter(|it| it.span.end < self.span.start);
+        let mut imports =
+            above.flat_map(|it| if let StmtKind::Import(imports) = &it.kind { &imports[..] } else { &[] });
+        let last = imports.rfind(|it| it.alias.or(it.name).unwrap_or(it.module) == name);
+        last.is_some_and(|it| it.module == module && it.alias.is_none())
+    }
+
     /// How to write `module.name` here, adding to `edits` the import that it needs.
     pub fn qualified(&self, module: &str, name: &str, edits: &mut Vec<Edit>) -> String {
-        let (mut is_imported, is_taken) = (false, self.outline.taken.contains(module));
+        let is_taken = self.outline.taken.contains(module);
+        if !is_taken && self.imports(module, module) {
+            return format!("{module}.{name}");
+        }
         let is_preamble = |statement: &&Stmt| match &statement.kind {
             StmtKind::Expr(docstring) => docstring.literal().is_some(),
-            StmtKind::Import(imports) => imports.iter().all(|it| {
-                is_imported |= it.module == module && it.name.is_none() && it.alias.is_none();
-                it.module == "__future__" || it.name.is_none() && it.module <= module
-            }),
+            StmtKind::Import(imports) => {
+                imports.iter().all(|it| it.module == "__future__" || it.name.is_none() && it.module <= module)
+            }
             _ => false,
         };
         let last = self
@@ -236,17 +254,11 @@ impl<'t> Site<'t> {
             Some(last) => self.source.lines(1, self.source.line(last.span.end as usize)).end,
             None => first_code.map_or(0, |first| first.span.start as usize),
         };
-        let plain_import = format!("import {module}");
-        is_imported |= self
-            .outline
-            .imports
-            .iter()
-            .any(|it| it.span.end < self.span.start && it.span.of(&self.source.text) == plain_import);
         let (import, written) = match is_taken {
             true => (format!("from {module} import {name} as {module}_{name}"), format!("{module}_{name}")),
-            false => (plain_import, format!("{module}.{name}")),
+            false => (format!("import {module}"), format!("{module}.{name}")),
         };
-        if (is_taken || !is_imported) && !(is_taken && self.file_contains(&import)) {
+        if !(is_taken && self.file_contains(&import)) {
             edits.push(self.edit(at..at, import + "\n"));
         }
         written

@@ -38,7 +38,8 @@ pub fn expr<'a>(node: Node<'_, 'a>) -> Expr<'a> {
             Err(_) => ExprKind::Other(node.children().map(expr).collect()),
         },
         "as_pattern_target" if node.first().is_none() => ExprKind::Name(node.text()),
-        "parenthesized_expression" | "await" | "type" | "as_pattern_target" | "type_parameter" => {
+        "await" if node.first().is_some() => ExprKind::Await(nth(0).into()),
+        "parenthesized_expression" | "type" | "as_pattern_target" | "type_parameter" => {
             return sequence(node);
         }
         "subscript" => {
@@ -152,7 +153,9 @@ fn string<'a>(node: Node<'_, 'a>) -> ExprKind<'a> {
         "string" => string_parts(node, &mut parts),
         _ => node.children().for_each(|piece| string_parts(piece, &mut parts)),
     }
+    let prefix = node.text().split(['"', '\'']).next().unwrap_or("");
     match &parts[..] {
+        _ if prefix.contains(['t', 'T']) => ExprKind::List(parts.into()),
         [Expr { kind: ExprKind::Str(_), .. }] => parts.remove(0).kind,
         _ if parts.iter().all(|part| part.literal().is_some()) => {
             ExprKind::Str(parts.iter().filter_map(Expr::literal).collect::<String>().into())
@@ -165,8 +168,8 @@ fn string_parts<'a>(node: Node<'_, 'a>, parts: &mut Vec<Expr<'a>>) {
     for part in node.children() {
         match part.kind() {
             "string_content" => parts.push(Expr { span: part.span(), kind: ExprKind::Str(unescape(part)) }),
-            // `{x!r}` and `{x:>8}` are not plain text: a rewrite must not mistake them for `{x}`.
-            "interpolation" if part.children().count() > 1 => {
+            // `{x!r}`, `{x=}` and `{x:>8}` are not plain text: a rewrite must not mistake them for `{x}`.
+            "interpolation" if part.tokens().count() > 3 => {
                 let inner = Box::new([field(part, "expression")]);
                 parts.push(Expr { span: part.span(), kind: ExprKind::Format(inner) });
             }

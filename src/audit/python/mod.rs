@@ -178,9 +178,10 @@ pub enum ExprKind<'a> {
     /// Arithmetic, comparisons, `and` and `or`.
     Binary(&'a str, Box<[Expr<'a>; 2]>),
     Not(Box<Expr<'a>>),
+    Await(Box<Expr<'a>>),
     /// The value if true, the test, and the value if false.
     Conditional(Box<[Expr<'a>; 3]>),
-    /// A list, tuple or set.
+    /// A list, tuple or set, or a template string, which keeps its parts apart.
     List(Box<[Expr<'a>]>),
     /// A pair with no key is `**mapping`.
     Dict(Box<[(Option<Expr<'a>>, Expr<'a>)]>),
@@ -214,7 +215,7 @@ impl<'a> Expr<'a> {
     pub fn label(&self) -> Option<&str> {
         match &self.kind {
             ExprKind::Name(name) | ExprKind::Attribute(_, name) => Some(name),
-            ExprKind::Call(callee, _) => callee.label(),
+            ExprKind::Call(inner, _) | ExprKind::Await(inner) => inner.label(),
             ExprKind::Index(parts) => parts[1].literal().or_else(|| parts[0].label()),
             _ => None,
         }
@@ -233,7 +234,12 @@ impl<'a> Expr<'a> {
         match &self.kind {
             Name(_) | None | Bool(_) | Int(_) | Str(_) | Lambda(_) => Vec::new(),
             Format(parts) | List(parts) | Other(parts) => parts.iter().collect(),
-            Attribute(inner, _) | Not(inner) | Walrus(_, inner) | Star(inner) | Yield(inner) => vec![inner],
+            Attribute(inner, _)
+            | Not(inner)
+            | Await(inner)
+            | Walrus(_, inner)
+            | Star(inner)
+            | Yield(inner) => vec![inner],
             Index(parts) | Binary(_, parts) => parts.iter().collect(),
             Conditional(parts) => parts.iter().collect(),
             Slice(parts) => parts.iter().flatten().collect(),

@@ -54,6 +54,13 @@ fn punctuation(pattern: &str) -> Option<String> {
             ']' => in_set = false,
             '.' if !in_set => return None,
             '(' | ')' | '|' | '*' | '+' | '?' | '{' | '}' | '^' | '$' | '<' | '>' | ':' | '=' if !in_set => {}
+            first
+                if in_set
+                    && characters.as_str().starts_with('-')
+                    && !characters.as_str().starts_with("-]") =>
+            {
+                found.extend(first..=characters.nth(1)?.min('~'));
+            }
             literal => found.push(literal),
         }
     }
@@ -74,6 +81,13 @@ fn ruled_out_by_absence(pattern: &str) -> Harms {
             .map_or(0, |gone| ruled_out(|it| !gone.contains(it)) & !bit(Class::Nosql)),
         None => 0,
     }
+}
+
+/// The inputs of a path that have no say in a folder. To lie inside one's own choice proves nothing.
+fn apart_from(path: &Taint, folder: &Taint) -> Taint {
+    let chooses =
+        |input| folder.flows().iter().any(|it| it.input == input && it.harms & bit(Class::Path) != 0);
+    path.map(|flow| flow.proves *= u32::from(!chooses(flow.input)))
 }
 
 /// What follows if a path is found to lie inside a folder: nothing, unless its `..` had been resolved.
@@ -158,7 +172,7 @@ impl<'a> Machine<'a> {
                 Test::proving(false, container.taint.proof(needing(piece) | literal))
             }
             _ if container.path().is_some_and(|path| path.ends_with(".parents")) => {
-                Test::proving(true, containment(&container.taint))
+                Test::proving(true, containment(&apart_from(&container.taint, &item.taint)))
             }
             _ if !item.taint.is_clean() && self.deep_taint(container).is_clean() => {
                 Test::proving(true, item.taint.proof(INJECTIONS))
@@ -193,10 +207,10 @@ impl<'a> Machine<'a> {
             ("endswith", ..) if taint.flows().iter().all(|flow| flow.proves == URLS) => {
                 Test::proving(true, taint.proof(URLS))
             }
-            ("is_relative_to", ..) => Test::proving(true, containment(taint)),
+            ("is_relative_to", ..) => Test::proving(true, containment(&apart_from(taint, &argument.taint))),
             ("is_absolute", ..) => Test::proving(false, taint.proof(START)),
             ("relative_to", ..) => {
-                self.checked = self.checked.and(&containment(taint));
+                self.checked = self.checked.and(&containment(&apart_from(taint, &argument.taint)));
                 return Some(text.clone());
             }
             ("endswith" | "startswith", ..) => Test::OPEN,

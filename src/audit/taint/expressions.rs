@@ -96,7 +96,7 @@ impl<'a> Machine<'a> {
                 self.set_variable(name, value.clone());
                 value
             }
-            ExprKind::Star(inner) => self.eval(inner),
+            ExprKind::Star(inner) | ExprKind::Await(inner) => self.eval(inner),
             ExprKind::Yield(item) => {
                 self.frame.yielded.into_iter().for_each(|list| self.push_expression(list, item));
                 Value::default()

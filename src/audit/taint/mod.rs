@@ -90,7 +90,7 @@ struct Frame<'a> {
     yielded: Option<Id>,
     /// Branches that left early, until control reaches where they went.
     parked: Vec<Outcome<'a>>,
-    loops: u8,
+    loops: usize,
     /// Text that it returns is sent as a page.
     serves_html: bool,
 }

@@ -196,7 +196,10 @@ impl<'a> Machine<'a> {
         };
         let by_name = self.files_by_name.get_or_init(|| {
             let mut by_name = HashMap::<_, Vec<_>>::default();
-            self.tree.sources.iter().for_each(|it| by_name.entry(file_name(&it.path)).or_default().push(&**it));
+            self.tree
+                .sources
+                .iter()
+                .for_each(|it| by_name.entry(file_name(&it.path)).or_default().push(&**it));
             by_name
         });
         let namesakes = by_name.get(file_name(&template)).into_iter().flatten();

@@ -164,7 +164,11 @@ impl Auditor<'_> {
             let remaining = scan.ids();
             let failed: Vec<_> = group.extract_if(.., |patch| patch.misses(&remaining)).collect();
             if !failed.is_empty() {
-                rulings.extend(failed.into_iter().map(|patch| rejected(patch, vec!["the finding is still there".into()])));
+                rulings.extend(
+                    failed
+                        .into_iter()
+                        .map(|patch| rejected(patch, vec!["the finding is still there".into()])),
+                );
                 groups.extend(Some(group).filter(|group| !group.is_empty()));
                 continue;
             }
@@ -248,8 +252,9 @@ fn objections(before: &State, after: &State) -> Vec<String> {
                 check.failures.iter().for_each(|it| *growth.entry((&it.file, &it.rule)).or_default() += step);
             }
             growth.retain(|_, count| *count > 0);
-            objections
-                .extend(growth.keys().map(|(file, rule)| format!("{} reports a new {rule} in {file}", new.tool)));
+            objections.extend(
+                growth.keys().map(|(file, rule)| format!("{} reports a new {rule} in {file}", new.tool)),
+            );
         }
     }
     objections
