@@ -1,6 +1,6 @@
-"""Times `redan audit scan` against bandit, and scores it on two public benchmarks.
+"""Times `redan audit` against bandit and on many findings, and scores it on two public benchmarks.
 
-    python3 benches/audit.py target/release/redan --code DJANGO --owasp OWASP --ant ANT
+    python3 benches/audit.py target/release/redan --code DJANGO --owasp OWASP --ant ANT --findings 2000
 
 DJANGO is any large folder of Python, and bandit must be on the PATH. OWASP is a checkout of
 OWASP-Benchmark/BenchmarkPython, and ANT one of alipay/ant-application-security-testing-benchmark.
@@ -22,6 +22,14 @@ from commands import run
 
 INJECTIONS = ["cmdi", "codeinj", "sqli", "ldapi", "xpathi"]
 CATEGORIES = [*INJECTIONS, "deserialization", "pathtraver", "hash", "weakrand"]
+# One of them has no rewrite.
+FLAWS = [
+    "os.system('ls N ' + x)",
+    "db.execute(f'SELECT N WHERE a = {x}')",
+    "db.execute(f'SELECT {x} FROM tN')",
+    "password = 'k9Zq8w-N-Lm'",
+    "eval(x + 'N')",
+]
 
 
 def scan(command: list[str | Path]) -> Any:
@@ -42,6 +50,35 @@ def speed(redan: list[str | Path], code: Path, scratch: Path) -> None:
     for name, seconds in cpu.items():
         memory = max(costs[name].megabytes for costs in rounds)
         print(f"| {name} | {seconds:.2f} s | {seconds / cpu['bandit']:.2f} | {memory:.0f} MB |")
+
+
+def write_flaws(folder: Path, findings: int, files: int) -> None:
+    """Every second file is a test, whose patches the arbiter rejects."""
+    folder.mkdir()
+    (folder / "db.py").write_text("import sqlite3\n")
+    each = findings // files
+    for file in range(files):
+        code = "import os\nfrom flask import request\n"
+        for n in range(file * each, (file + 1) * each):
+            flaw = FLAWS[n % len(FLAWS)].replace("N", str(n))
+            code += f"def view{n}(db):\n    x = request.args['x']\n    {flaw}\n"
+        (folder / f"{'test_' * (file % 2)}views{file}.py").write_text(code)
+
+
+def growth(binary: Path, findings: int, scratch: Path) -> None:
+    """Redan's own share: with no PATH and no image, the outside tools are not run."""
+    home = scratch / "bare"
+    (home / "config").mkdir(parents=True)
+    (home / "config/default.yaml").write_text("audit: {image: redan-no-such-image}")
+    redan: list[str | Path] = ["env", "PATH=", binary, "--offline", "--home", home, "audit"]
+    print(f"\n| | CPU, {findings:,} flaws | CPU, {10 * findings:,} | Ratio |\n|---|--:|--:|--:|")
+    for shape, files in ("in two files", lambda _: 2), ("five to a file", lambda size: size // 5):
+        folders = {size: scratch / f"{size} {shape}" for size in (findings, 10 * findings)}
+        for size, folder in folders.items():
+            write_flaws(folder, size, files(size))
+        for command in "scan", "fix", "verify", "run":
+            small, large = (run([*redan, command, folder]).cpu for folder in folders.values())
+            print(f"| `{command}`, {shape} | {small:.2f} s | {large:.2f} s | {large / small:.1f} |")
 
 
 def owasp(redan: list[str | Path], checkout: Path) -> None:
@@ -80,12 +117,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     for name in "redan", "--code", "--owasp", "--ant":
         parser.add_argument(name, type=lambda text: Path(text).resolve())
+    parser.add_argument("--findings", type=int)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         redan: list[str | Path] = [args.redan, "--offline", "--home", scratch / "home", "audit", "scan"]
         if args.code:
             speed(redan, args.code, scratch)
+        if args.findings:
+            growth(args.redan, args.findings, scratch)
         if args.owasp:
             owasp(redan, args.owasp)
         if args.ant:

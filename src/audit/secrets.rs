@@ -40,7 +40,7 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i)\s|^[<{$%/\[_*-]|[{}<>]|://|your|example|placeholder|dummy|fake|xxx|\.\.\.|redacted|\*\*|^(none|null|true|false|empty|todo|n/?a|test|required|optional)$",
-        r"|^(not|no)[_-]|demo$|^\d+/\w+/|\.(html|txt|json|pem|py|key)$",
+        r"|^(not|no)[_-]|^\\(033|x1b)\[|^#[0-9a-f]{6}$|demo$|^\d+/\w+/|\.(html|txt|json|pem|py|key)$",
     ))
 });
 /// The name of a field, header or variable, such as `new_password` or `X-Api-Key`.

@@ -74,6 +74,7 @@ fn no_rewrite_is_made_where_it_would_not_be_safe() {
         "exec(x)",
         "os.system(b'ls ' + x.encode())",
         "os.system('ls ' + ' '.join(x))",
+        "options = f' --colour {x}' if x else ''\n    subprocess.run('ls' + ' -l' + options, shell=True)",
         "os.system(f'python3.12 -c {x}')",
         "db.execute(f'PRAGMA user_version = {x}')",
         "open(os.path.join(x, 'notes.txt'))",

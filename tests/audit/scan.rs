@@ -71,13 +71,14 @@ fn what_cannot_be_read_is_listed_and_the_rest_is_scanned() {
     let scratch = Scratch::new();
     scratch.write("code/broken.py", "x = 1\ndef (:\n");
     scratch.write("code/deep.py", format!("x = {}{}\n", "[".repeat(50_000), "]".repeat(50_000)));
+    scratch.write("code/endless.py", format!("x = [1 {}]\n", "for a in b ".repeat(3000)));
     scratch.write("code/latin.py", [b"# caf\xe9\n", pinging().as_bytes()].concat());
     scratch.write("code/windows.py", format!("\u{feff}{}", pinging().replace('\n', "\r\n")));
     symlink(scratch.write("outside/a.py", pinging()), scratch.path().join("code/link.py")).unwrap();
     symlink("../outside", scratch.path().join("code/linked")).unwrap();
     let scan = scan(&scratch, &[]);
     assert_eq!(each(&scan["findings"], "file"), ["latin.py", "windows.py"]);
-    assert_eq!(each(&scan["skipped"], "file"), ["link.py", "linked", "broken.py", "deep.py"]);
+    assert_eq!(each(&scan["skipped"], "file"), ["link.py", "linked", "broken.py", "deep.py", "endless.py"]);
     assert_eq!(scan["skipped"][2]["reason"], "syntax error near line 2");
 }
 

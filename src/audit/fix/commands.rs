@@ -67,7 +67,7 @@ fn split_words(pieces: Vec<Piece>) -> Option<Vec<Vec<Piece>>> {
     (is_fixed && quote.is_none()).then_some(words)
 }
 
-/// The command's pieces, unless the attacker's part could be a program or a script even when quoted.
+/// The command's pieces, unless a part could be a program or a script even when quoted, or is several words.
 fn pieces<'t>(site: &Site<'t>, command: &'t Expr<'t>) -> Option<Vec<Piece<'t>>> {
     let pieces = site.pieces(command)?;
     let mut before = String::new();
@@ -79,13 +79,7 @@ fn pieces<'t>(site: &Site<'t>, command: &'t Expr<'t>) -> Option<Vec<Piece<'t>>> 
         match piece {
             Piece::Text(text) => before += text,
             Piece::Code(_) if program.is_none_or(|program| INTERPRETERS.contains(&program)) => return None,
-            // Several words would become one.
-            Piece::Code(code)
-                if site.definition(code).label() == Some("join")
-                    && !site.code(site.definition(code)).contains("path.join") =>
-            {
-                return None;
-            }
+            Piece::Code(code) if site.is_built_with(code, " ") && !is_shell_text(site, code) => return None,
             Piece::Code(_) => before += "x",
         }
     }

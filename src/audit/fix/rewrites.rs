@@ -81,9 +81,7 @@ fn template_variables(site: &Site) -> Option<Rewrite> {
 /// Whether a part of a page is HTML of the code's own, which must not be escaped.
 fn is_markup(site: &Site, part: &Expr) -> bool {
     let code = site.code(part);
-    let is_built =
-        |name| site.assignments(name).iter().any(|it| it.span.of(&site.source.text).contains(['<', '>']));
-    is_constant(code) || code.contains(['<', '>']) || code.contains("escape") || words(code).any(is_built)
+    is_constant(code) || code.contains("escape") || site.is_built_with(part, "<>")
 }
 
 fn escaped_html(site: &Site) -> Option<Rewrite> {

@@ -78,8 +78,23 @@ impl<'t> Site<'t> {
     }
 
     /// The statements of the enclosing function, or else of the module, that give a name a value.
-    pub fn assignments(&self, name: &str) -> &'t [&'t Stmt<'t>] {
+    fn assignments(&self, name: &str) -> &'t [&'t Stmt<'t>] {
         self.scope().assignments.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether one of some characters is in a literal of an expression, or of what its variables are given.
+    pub fn is_built_with(&self, expr: &Expr, characters: &str) -> bool {
+        fn holds(expr: &Expr, characters: &str) -> bool {
+            expr.literal().is_some_and(|text| text.contains(|it| characters.contains(it)))
+                || expr.children().into_iter().any(|child| holds(child, characters))
+        }
+        let is_given = |name| {
+            self.outline.search(self.function.map(|it| it.span), &format!("{name} with {characters}"), || {
+                let mut values = self.assignments(name).iter().flat_map(|statement| statement.children().0);
+                values.any(|value| holds(value, characters))
+            })
+        };
+        holds(expr, characters) || words(self.code(expr)).any(is_given)
     }
 
     fn file_contains(&self, text: &str) -> bool {
@@ -110,11 +125,13 @@ impl<'t> Site<'t> {
             return Some(expr);
         }
         let uses = self.scope().uses.get(self.code(expr)).copied().unwrap_or(0);
-        let between = Span { start: value.span.end, end: expr.span.start };
         let is_changed = |name| {
-            self.assignments(name).iter().any(|it| {
-                (between.start..between.end).contains(&it.span.start) && !it.span.contains(expr.span)
-            })
+            let all = self.assignments(name);
+            let later = &all[all.partition_point(|it| it.span.start < value.span.end)..];
+            later
+                .iter()
+                .take_while(|it| it.span.start < expr.span.start)
+                .any(|it| !it.span.contains(expr.span))
         };
         let holes = self.holes(value)?;
         (uses == 1 && !holes.iter().flat_map(|hole| words(self.code(hole))).any(is_changed)).then_some(value)

@@ -26,6 +26,10 @@ thread_local! {
     });
 }
 
+fn kind(id: u16) -> &'static str {
+    KINDS.get(usize::from(id)).unwrap_or(&"")
+}
+
 struct Entry {
     kind: u16,
     field: u16,
@@ -41,21 +45,32 @@ pub struct Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    pub fn parse(text: &'a str) -> Result<Self, String> {
-        let tree = PARSER.with_borrow_mut(|parser| parser.parse(text, None)).ok_or("the parser gave up")?;
+    /// The parser reads `spelling`, which has the offsets of `text`.
+    pub fn parse(text: &'a str, spelling: &str) -> Result<Self, String> {
+        let tree =
+            PARSER.with_borrow_mut(|parser| parser.parse(spelling, None)).ok_or("the parser gave up")?;
         let mut cursor = tree.walk();
+        let line = |node: tree_sitter::Node| {
+            memchr::memchr_iter(b'\n', &text.as_bytes()[..node.start_byte()]).count() + 1
+        };
         if cursor.node().has_error() {
             while cursor.goto_first_child() {
                 while !cursor.node().has_error() && cursor.goto_next_sibling() {}
             }
-            return Err(format!("syntax error near line {}", cursor.node().start_position().row + 1));
+            return Err(format!("syntax error near line {}", line(cursor.node())));
         }
         let mut entries = Vec::with_capacity(cursor.node().descendant_count());
-        let mut open = Vec::new();
+        // The index and depth of each node that the cursor is in.
+        let mut open = Vec::<(usize, usize)>::new();
         loop {
             let node = cursor.node();
             let named = node.is_named();
-            open.push(entries.len());
+            let depth = open.last_mut().map_or(0, |(_, depth)| {
+                // Each `elif`, `case` or `for` of a comprehension is analysed inside the one before it.
+                *depth += usize::from(named && kind(node.kind_id()).ends_with("_clause"));
+                *depth + 1
+            });
+            open.push((entries.len(), depth));
             entries.push(Entry {
                 kind: node.kind_id(),
                 field: cursor.field_id().map_or(0, |id| id.get()),
@@ -63,16 +78,13 @@ impl<'a> Tree<'a> {
                 span: Span { start: node.start_byte() as u32, end: node.end_byte() as u32 },
                 next: 0,
             });
-            if open.len() > MAX_DEPTH {
-                return Err(format!(
-                    "line {} nests more than {MAX_DEPTH} deep",
-                    node.start_position().row + 1
-                ));
+            if depth > MAX_DEPTH {
+                return Err(format!("line {} nests more than {MAX_DEPTH} deep", line(node)));
             }
             if named && cursor.goto_first_child() {
                 continue;
             }
-            while let Some(index) = open.pop() {
+            while let Some((index, _)) = open.pop() {
                 entries[index].next = entries.len();
                 if cursor.goto_next_sibling() {
                     break;
@@ -101,7 +113,7 @@ impl<'t, 'a> Node<'t, 'a> {
     }
 
     pub fn kind(self) -> &'static str {
-        KINDS.get(usize::from(self.entry().kind)).unwrap_or(&"")
+        kind(self.entry().kind)
     }
 
     pub fn span(self) -> Span {

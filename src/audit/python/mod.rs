@@ -2,6 +2,7 @@
 
 mod concrete;
 mod expressions;
+mod respell;
 mod statements;
 
 use std::borrow::Cow;
@@ -9,7 +10,8 @@ use std::ops::Range;
 
 /// Parses a module, or says why it cannot be read. Needs the stack that [`super::scan::on_deep_stack`] gives.
 pub fn parse(text: &str) -> Result<Block<'_>, String> {
-    let tree = concrete::Tree::parse(text)?;
+    let tree = concrete::Tree::parse(text, text)
+        .or_else(|reason| concrete::Tree::parse(text, &respell::respelled(text).ok_or(reason)?))?;
     Ok(statements::block(tree.root()))
 }
 

@@ -280,7 +280,7 @@ misuses:
     unless: &not-for-security
       - {argument: [usedforsecurity], matches: "^[^T]"}
       - {of: line, matches: &harmless "(?i)etag|cache|checksum|avatar|fingerprint|dedup|colou?r|uuid|oaep|mgf1|pbkdf|hmac|(_|\\b)ids?(_|\\b)|file|version|suffix|content|chunk|prompt|_md5|url|path"}
-      - {of: body, matches: "(?i)websocket|cache.?key|etag"}
+      - {of: body, matches: "(?i)websocket|cache.?key|etag|usedforsecurity=False"}
       - {of: function, matches: *harmless}
   - class: weak-hash
     message: MD5 and SHA-1 are broken

@@ -1,7 +1,7 @@
 //! Tests, and what each answer proves about the attacker's input.
 
 use super::Machine;
-use super::flow::{Facts, Harms, INJECTIONS, START, Taint, Test, URLS, bit, harms};
+use super::flow::{Facts, Flow, Harms, INJECTIONS, START, Taint, Test, URLS, bit, harms};
 use super::value::{Kind, Value};
 use crate::audit::finding::Class;
 use crate::audit::python::{Expr, ExprKind};
@@ -91,8 +91,10 @@ fn apart_from(path: &Taint, folder: &Taint) -> Taint {
 }
 
 /// What follows if a path is found to lie inside a folder: nothing, unless its `..` had been resolved.
+/// And a path that was safe already, such as a base name, says nothing of the input that it was made from.
 fn containment(path: &Taint) -> Facts {
-    path.map(|flow| flow.proves *= u32::from(flow.resolved)).proof(harms(Class::Path))
+    let tells = |flow: &Flow| flow.resolved && flow.harms & harms(Class::Path) != 0;
+    path.map(|flow| flow.proves *= u32::from(tells(flow))).proof(harms(Class::Path))
 }
 
 impl<'a> Machine<'a> {
