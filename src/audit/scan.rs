@@ -82,6 +82,8 @@ pub fn scan(tree: &Tree, rules: &Rules) -> Scan {
 impl Scan {
     /// Takes in findings that no `# nosec` hides, hides the secrets that they quote, and gives each its id.
     pub fn add(&mut self, tree: &Tree, findings: impl IntoIterator<Item = Finding>) {
+        let mut findings = Vec::from_iter(findings);
+        keep_one_for_each_line(&mut findings);
         for mut finding in findings {
             if tree.get(&finding.file).is_some_and(|source| is_suppressed(source, &finding)) {
                 self.suppressed += 1;
@@ -100,9 +102,7 @@ impl Scan {
             finding.message = self.masked(&finding.file, &finding.message);
             self.findings.push(finding);
         }
-        self.findings
-            .sort_by(|a, b| (&a.file, a.line, a.class, a.column).cmp(&(&b.file, b.line, b.class, b.column)));
-        self.findings.dedup_by(|a, b| (&a.file, a.line, a.class) == (&b.file, b.line, b.class));
+        keep_one_for_each_line(&mut self.findings);
         let (mut repeats, mut taken) = (HashMap::<u64, u32>::default(), HashSet::default());
         for finding in &mut self.findings {
             let code: String = finding.evidence.split_whitespace().collect();
@@ -125,6 +125,12 @@ impl Scan {
     pub fn masked(&self, file: &str, text: &str) -> String {
         self.secrets.get(file).map_or_else(|| text.to_owned(), |mask| mask.apply(text))
     }
+}
+
+/// Sorts findings by place, and keeps the first of each class on a line.
+fn keep_one_for_each_line(findings: &mut Vec<Finding>) {
+    findings.sort_by(|a, b| (&a.file, a.line, a.class, a.column).cmp(&(&b.file, b.line, b.class, b.column)));
+    findings.dedup_by(|a, b| (&a.file, a.line, a.class) == (&b.file, b.line, b.class));
 }
 
 fn is_suppressed(source: &Source, finding: &Finding) -> bool {

@@ -19,11 +19,11 @@ use crate::report::text::plain;
 
 const EXAMPLES: &str = "\
 Examples:
-  redan audit scan src/                         Findings, each with its path from source to sink
-  redan audit scan src/ --format sarif          For code scanning in CI
-  redan audit fix src/                          Write a patch file
-  redan audit verify src/ --patch fix.patch     Judge a patch with ruff, bandit and pytest
-  redan audit run src/ --on-host --autofix      The whole loop, and apply what was accepted";
+  redan audit scan src/                       Findings, each with its path from source to sink
+  redan audit scan src/ --format sarif        For code scanning in CI
+  redan audit fix .                           Write a patch file
+  redan audit verify . --patch fix.patch      Judge a patch with ruff, bandit and pytest
+  redan audit run . --on-host --autofix       The whole loop, and apply what was accepted";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

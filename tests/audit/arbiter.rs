@@ -90,6 +90,11 @@ fn bad_patches_are_rejected_with_the_reason() {
 }
 
 #[test]
+fn a_patch_may_be_saved_as_windows_saves_it() {
+    assert_eq!(verify(&format!("\u{feff}{}", good_patch().replace('\n', "\r\n"))).0, 0);
+}
+
+#[test]
 fn a_test_may_be_added() {
     let added = diff("test_a.py", TEST, &format!("{TEST}\ndef test_more():\n    assert 1\n"));
     assert_eq!(verify(&(good_patch() + &added)).0, 0);

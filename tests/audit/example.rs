@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::each;
-use crate::support::Scratch;
+use crate::support::{Ran, Scratch};
 
 const APP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/vuln_app");
 
@@ -68,6 +68,17 @@ fn the_loop_mends_it_with_no_model() {
     );
     scratch.run(&["audit", "scan", "app"]).exits(0);
     shell(&format!("cd '{}/app' && git apply --check --reverse ../out/fix.patch", scratch.path().display()));
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_file_that_a_checker_cannot_parse_is_recorded() {
+    let scratch = Scratch::with_settings("audit: {image: redan-no-such-image}");
+    scratch.write("code/old.py", "print 'a'\n");
+    let mut command = scratch.command(&["audit", "verify", "code", "--json"]);
+    let answer = Ran::from(command.env("PATH", venv().join("bin")).output().unwrap()).json();
+    let failures = |tool: usize| each(&answer["verification"]["before"][tool]["failures"], "rule");
+    assert_eq!([failures(1), failures(2)], [["invalid-syntax"], ["unreadable"]]);
 }
 
 #[test]

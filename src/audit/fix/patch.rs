@@ -151,10 +151,15 @@ fn inside(root: &Path, file: &str) -> Result<PathBuf, BadInput> {
 
 /// Reads a patch file. Returns the tree before it, which differs from `tree` if it has been applied already.
 pub fn read(tree: &Tree, path: &Path) -> Result<(Tree, Patch), BadInput> {
-    let bad = |problem: &dyn std::fmt::Display| BadInput(format!("{}: {problem}", path.display()));
     let text = read_text(path)?;
+    // Its carriage returns are the code's own, or else those of the editor that saved it.
+    parse(tree, path, &text).or_else(|error| parse(tree, path, &text.replace("\r\n", "\n")).or(Err(error)))
+}
+
+fn parse(tree: &Tree, path: &Path, text: &str) -> Result<(Tree, Patch), BadInput> {
+    let bad = |problem: &dyn std::fmt::Display| BadInput(format!("{}: {problem}", path.display()));
     let (mut before, mut edits, mut seen) = (tree.clone(), Vec::new(), HashSet::default());
-    for part in PatchSet::parse(&text, ParseOptions::unidiff()) {
+    for part in PatchSet::parse(text, ParseOptions::unidiff()) {
         let part = part.map_err(|error| bad(&error))?;
         let bare = |name: &str, prefix| {
             name.strip_prefix(prefix).unwrap_or(name).trim_start_matches("./").to_owned()

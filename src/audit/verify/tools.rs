@@ -113,14 +113,17 @@ impl Auditor<'_> {
         let report: Value =
             serde_json::from_slice(&outcome.stdout).ok().with_context(|| last_words(&outcome))?;
         let failure = |result: &Value| {
-            let text = |pointer| result.pointer(pointer).and_then(Value::as_str).unwrap_or("");
-            let file = Path::new(text("/filename").trim_start_matches("./"));
+            let text = |pointer| result.pointer(pointer).and_then(Value::as_str);
+            let file = Path::new(text("/filename").unwrap_or("").trim_start_matches("./"));
             let file = file.strip_prefix(root).unwrap_or(file).display().to_string();
-            Failure { rule: text(rule).into(), file, line: result.pointer(line).and_then(Value::as_u64) }
+            let rule = text(rule).unwrap_or("unreadable").into();
+            Failure { rule, file, line: result.pointer(line).and_then(Value::as_u64) }
         };
         let results =
             report.pointer(list).and_then(Value::as_array).context("its report has an unknown form")?;
-        Ok(Check::new(tool, status, place, results.iter().map(failure).collect()))
+        // bandit lists apart the files that its Python cannot parse, and exits 0 all the same.
+        let unread = report["errors"].as_array().into_iter().flatten();
+        Ok(Check::new(tool, status, place, results.iter().chain(unread).map(failure).collect()))
     }
 
     async fn pytest(&self, folder: &Path) -> Result<Check> {
