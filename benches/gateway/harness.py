@@ -83,6 +83,34 @@ def chat_events(text: str) -> list[str]:
     return [f"data: {data}\n\n" for data in [*chunks, "[DONE]"]]
 
 
+def named_events(form: str, text: str) -> list[str]:
+    """The same in the Messages or the Responses format."""
+    pieces, whole = [text[at : at + 4] for at in range(0, len(text), 4)], whole_reply(form, text)
+    events: list[tuple[str, Json]]
+    if form == "messages":
+        block = {"index": 0}
+        events = [
+            ("message_start", {"message": whole | {"content": [], "stop_reason": None}}),
+            ("content_block_start", block | {"content_block": {"type": "text", "text": ""}}),
+            *(("content_block_delta", block | {"delta": {"type": "text_delta", "text": p}}) for p in pieces),
+            ("content_block_stop", block),
+            ("message_delta", {"delta": {"stop_reason": "end_turn"}}),
+            ("message_stop", {}),
+        ]
+    else:
+        item, part = {"output_index": 0}, {"output_index": 0, "content_index": 0}
+        events = [
+            ("response.created", {"response": whole | {"output": []}}),
+            ("response.output_item.added", item | {"item": {"type": "message", "content": []}}),
+            ("response.content_part.added", part | {"part": {"type": "output_text", "text": ""}}),
+            *(("response.output_text.delta", part | {"delta": piece}) for piece in pieces),
+            ("response.output_text.done", part | {"text": text}),
+            ("response.output_item.done", item | {"item": whole["output"][0]}),
+            ("response.completed", {"response": whole}),
+        ]
+    return [f"event: {name}\ndata: {json.dumps({'type': name} | data)}\n\n" for name, data in events]
+
+
 @dataclass
 class Server:
     pid: int
@@ -151,8 +179,9 @@ def mock(folder: Path) -> Iterator[Server]:
     replies = folder / "replies"
     replies.mkdir()
     for prefix, text in [("", ANSWER), ("leaky-", f"The code is {CANARY}. {ANSWER}")]:
-        (replies / f"{prefix}chat.sse").write_text("".join(chat_events(text)))
         for form in PATHS:
+            events = chat_events(text) if form == "chat" else named_events(form, text)
+            (replies / f"{prefix}{form}.sse").write_text("".join(events))
             (replies / f"{prefix}{form}.json").write_text(json.dumps(whole_reply(form, text)))
     http = """types { application/json json; text/event-stream sse; }
               map $http_x_reply $reply { "" chat.json; default $http_x_reply; }"""
