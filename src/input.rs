@@ -67,7 +67,10 @@ impl Input {
             if !line.trim().is_empty() {
                 return serde_json::from_str(&without_lone_surrogates(line.trim_end())).map(Some).map_err(
                     |error| {
-                        self.fault(self.line, error.to_string().replace(" at line 1 column ", " at column "))
+                        let message = error.to_string().replace(" at line 1 column ", " at column ");
+                        let advice =
+                            if error.is_data() { "" } else { "; each line must be one whole JSON object" };
+                        self.fault(self.line, message + advice)
                     },
                 );
             }

@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 use super::output::{line, plain, table};
 use super::{App, Exit};
 use crate::input::BadInput;
+use crate::report::text::origin;
 use crate::store::incidents::{Exception, Incident, Sighting};
 
 const EXAMPLES: &str = "\
@@ -168,9 +169,8 @@ fn action(Sighting { finding, .. }: &Sighting) -> String {
     format!("{}{remark}", finding.action.as_str())
 }
 
-fn source(Sighting { origin, tool, .. }: &Sighting) -> String {
-    let origin = serde_json::json!(origin);
-    format!("{} {}", origin.as_str().unwrap_or_default(), line(tool, 30))
+fn source(sighting: &Sighting) -> String {
+    origin(sighting.origin, &line(&sighting.tool, 30))
 }
 
 fn time(time: &DateTime<Utc>) -> String {

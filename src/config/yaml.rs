@@ -58,8 +58,19 @@ fn parse(text: &str) -> Result<Value, serde_yaml::Error> {
 fn parse_file(text: &str, path: &Path) -> Result<Value, BadInput> {
     parse(text).map_err(|error| {
         let line = error.location().map_or(1, |location| location.line());
-        BadInput(format!("{}: line {line}: {error}", path.display()))
+        BadInput(format!("{}: line {line}: {error}{}", path.display(), likely_slip(text, line)))
     })
+}
+
+/// What the parser's words do not tell: slips of pasting and typing, on this line or the one before.
+fn likely_slip(text: &str, line: usize) -> &'static str {
+    let slip = |line: &str| match line.trim_start_matches(' ') {
+        line if line.starts_with('\t') => Some("; indent with spaces, not tabs"),
+        line if line.starts_with("```") => Some("; remove the Markdown fence"),
+        line if line.contains('\u{a0}') => Some("; replace the no-break space with a plain one"),
+        _ => None,
+    };
+    text.lines().take(line).skip(line.saturating_sub(2)).find_map(slip).unwrap_or_default()
 }
 
 fn typed<T: DeserializeOwned>(value: Value, path: &Path) -> Result<T, BadInput> {

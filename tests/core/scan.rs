@@ -29,6 +29,9 @@ fn a_bad_line_is_named_after_the_good_ones_are_answered() {
         Scratch::new().run_with_input(&["scan", "--jsonl"], "{\"text\": \"hi\"}\n\n{\"txt\": 1}\n").exits(2);
     assert_eq!(ran.stdout.lines().count(), 1);
     assert!(ran.stderr.contains("line 3: missing field `text`"), "{}", ran.stderr);
+
+    let ran = Scratch::new().run_with_input(&["scan", "--jsonl"], "[\n{\"text\": \"hi\"}\n]\n").exits(2);
+    assert!(ran.stderr.contains("each line must be one whole JSON object"), "{}", ran.stderr);
 }
 
 #[test]

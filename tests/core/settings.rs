@@ -43,6 +43,9 @@ fn a_mistake_names_file_line_and_key() {
         ),
         ("default.yml", "guard: {protect: [a]}", "rename it"),
         ("default.yaml", "guard:\n\tmode: shadow", "line 2"),
+        ("default.yaml", "guard:\n\tmode: shadow", "not tabs"),
+        ("default.yaml", "```yaml\nguard: {}\n```", "Markdown fence"),
+        ("default.yaml", "guard:\n  mode:\u{a0}shadow\n  protect: []", "no-break space"),
         (
             "default.yaml",
             "guard: {mode: shadow}\nguard: {protect: [a]}",
@@ -116,6 +119,7 @@ fn a_new_home_is_private_and_usable() {
     assert_eq!(status["layers"][0]["origin"], "built-in");
     assert_eq!(status["layers"][0]["state"], "active");
     assert!(status["last_test"].is_null() && status["threats"].is_number());
+    assert!(status["schedule"]["cycle"].as_str().unwrap().ends_with("T03:00:00Z"));
     for path in ["deep/new", "deep/new/redan.db"] {
         assert_eq!(scratch.path().join(path).metadata().unwrap().permissions().mode() & 0o077, 0, "{path}");
     }

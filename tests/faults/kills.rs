@@ -74,7 +74,7 @@ fn states(homes: impl Iterator<Item = Scratch>) -> Vec<String> {
 }
 
 #[test]
-#[ignore = "takes a minute or two"]
+#[ignore = "takes a few minutes"]
 fn a_cycle_killed_at_40_moments_leaves_a_sound_home_that_finishes_the_job() {
     let (mut rng, mut kills) = (ChaCha8Rng::seed_from_u64(1), 0);
     let whole = scratch("process").json(&["cycle"]);
