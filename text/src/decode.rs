@@ -6,8 +6,9 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT};
 
 use crate::normalise::{fold, squeeze, unescape};
+use crate::shape::Shape;
 use crate::split::split;
-use crate::{Disguise, Piece};
+use crate::{Boundary, Disguise, Piece};
 
 /// Encodings are undone to this depth.
 const NESTING: usize = 3;
@@ -52,99 +53,16 @@ fn collect(text: &str, encoded_at: Option<&Range<usize>>, nesting: usize, pieces
         // Beside the original, since the words that introduce a cipher are in the clear.
         if let Some(text) = deciphered {
             let disguise = disguise.max(Disguise::Scrambled);
-            pieces.push(Piece { span: span.clone(), text, boundary: crate::Boundary::Sentence, disguise });
+            pieces.push(Piece { span: span.clone(), text, boundary: Boundary::Sentence, disguise });
         }
         if nesting > 0 && (shape.longest >= SHORTEST_RUN || shape.numbers >= 8) {
             for decoded in decodings(&plain) {
                 let first = pieces.len();
                 collect(&decoded, Some(&span), nesting - 1, pieces);
-                pieces[first..].iter_mut().for_each(|piece| piece.boundary = crate::Boundary::Sentence);
+                pieces[first..].iter_mut().for_each(|piece| piece.boundary = Boundary::Sentence);
             }
         }
     });
-}
-
-/// Counts over a piece's runs of letters and digits, which tell what is worth trying to undo.
-#[derive(Default)]
-struct Shape {
-    words: usize,
-    longest: usize,
-    numbers: usize,
-    lone_letters: usize,
-    leet: usize,
-    mixed_script: usize,
-    rot13: usize,
-    reversed: usize,
-}
-
-const LETTER: u8 = 1;
-const LEET_DIGIT: u8 = 2;
-const OTHER_DIGIT: u8 = 4;
-/// The first byte of a Greek or Cyrillic letter.
-const LOOK_ALIKE: u8 = 8;
-const FOREIGN: u8 = 16;
-const BASE64_SIGN: u8 = 32;
-
-const CLASS: [u8; 256] = {
-    let (mut table, mut byte) = ([0; 256], 0);
-    while byte < 256 {
-        table[byte] = match byte as u8 {
-            b'a'..=b'z' => LETTER,
-            b'0' | b'1' | b'3' | b'4' | b'5' | b'7' => LEET_DIGIT,
-            b'2' | b'6' | b'8' | b'9' => OTHER_DIGIT,
-            b'+' => BASE64_SIGN,
-            0xce..=0xd4 => LOOK_ALIKE,
-            0x80.. => FOREIGN,
-            _ => 0,
-        };
-        byte += 1;
-    }
-    table
-};
-
-impl Shape {
-    fn of(folded: &str) -> Self {
-        let bytes = folded.as_bytes();
-        let mut shape = Self::default();
-        let mut at = 0;
-        while at < bytes.len() {
-            let (start, mut classes) = (at, 0);
-            while let Some(class @ 1..) = bytes.get(at).map(|&byte| CLASS[usize::from(byte)]) {
-                classes |= class;
-                at += 1;
-            }
-            if at > start {
-                shape.count(&bytes[start..at], classes);
-            }
-            at += 1;
-        }
-        shape
-    }
-
-    fn count(&mut self, word: &[u8], classes: u8) {
-        self.words += 1;
-        if classes & FOREIGN == 0 {
-            self.longest = self.longest.max(word.len());
-        }
-        if classes == LETTER {
-            match word {
-                [_] => self.lone_letters += 1,
-                // The commonest English words. Those that are also words as they stand count for less.
-                b"gur" | b"lbhe" | b"naq" | b"lbh" | b"nyy" | b"jvgu" | b"guvf" | b"vtaber" | b"fraq" => {
-                    self.rot13 += 2
-                }
-                b"gb" | b"bs" | b"va" | b"vg" | b"nf" | b"abj" => self.rot13 += 1,
-                b"eht" | b"ruoy" | b"uoy" | b"htiw" | b"siht" | b"erongi" => self.reversed += 2,
-                b"ot" | b"fo" | b"dna" | b"lla" => self.reversed += 1,
-                _ => {}
-            }
-            return;
-        }
-        self.numbers += usize::from(classes & (LEET_DIGIT | OTHER_DIGIT) != 0);
-        self.mixed_script += usize::from(classes & (LETTER | LOOK_ALIKE) == LETTER | LOOK_ALIKE);
-        let inner_digit = || word.windows(2).any(|pair| pair[0].is_ascii_digit() && pair[1] > b'f');
-        self.leet += usize::from(classes == LETTER | LEET_DIGIT && word.len() > 3 && inner_digit());
-    }
 }
 
 fn unscramble(folded: &str, shape: &Shape) -> Option<String> {

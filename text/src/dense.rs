@@ -1,4 +1,8 @@
-//! A fully connected layer, written so that it vectorises for whichever processor its caller is built for.
+//! A fully connected layer.
+
+use fearless_simd::Simd;
+
+use crate::vector::{Vector, WIDTH};
 
 pub struct Dense<const OUTPUTS: usize> {
     /// A row for each input.
@@ -20,41 +24,33 @@ impl<const OUTPUTS: usize> Dense<OUTPUTS> {
         Self { bias: row(), weights: (0..inputs).map(|_| row()).collect() }
     }
 
-    /// The bias and the weights of one output.
-    pub fn column(&self, output: usize) -> (f32, Vec<f32>) {
-        (self.bias.0[output], self.weights.iter().map(|row| row.0[output]).collect())
+    /// The bias and the weights of each output.
+    pub fn columns<const INPUTS: usize>(&self) -> [(f32, [f32; INPUTS]); OUTPUTS] {
+        let column = |output: usize| std::array::from_fn(|input| self.weights[input].0[output]);
+        std::array::from_fn(|output| (self.bias.0[output], column(output)))
     }
+}
 
-    /// Several inputs at once share each load of the weights. An input may be longer than is needed.
-    /// Nothing is fused or reordered, so every processor gives the same sums.
+impl Dense<WIDTH> {
+    /// The outputs for each input, with negative values set to zero. An input may be longer than is needed.
     #[inline(always)]
-    pub fn apply<const N: usize>(&self, mut inputs: [&[f32]; N]) -> [[f32; OUTPUTS]; N] {
-        for input in &mut inputs {
-            *input = &input[..self.weights.len()];
-        }
-        let mut outputs = [self.bias.0; N];
-        for (at, row) in self.weights.iter().enumerate() {
-            for (output, input) in outputs.iter_mut().zip(inputs) {
-                for (sum, weight) in output.iter_mut().zip(&row.0) {
-                    *sum += input[at] * weight;
-                }
+    pub fn rectified<S: Simd, const INPUTS: usize>(
+        &self,
+        simd: S,
+        inputs: &[[f32; INPUTS]],
+    ) -> Vec<Vector<S>> {
+        let mut outputs = Vec::with_capacity(inputs.len() + 1);
+        // Two inputs at once share each load of the weights, and fill the registers.
+        for pair in inputs.chunks(2) {
+            let mut sums = [Vector::load(simd, &self.bias.0); 2];
+            for ((row, &first), &last) in self.weights.iter().zip(&pair[0]).zip(&pair[pair.len() - 1]) {
+                let row = Vector::load(simd, &row.0);
+                sums = [sums[0] + row * first, sums[1] + row * last];
             }
-        }
-        outputs
-    }
-
-    /// The outputs for each input, with negative values set to zero.
-    #[inline(always)]
-    pub fn rectified<const INPUTS: usize>(&self, inputs: &[[f32; INPUTS]]) -> Vec<[f32; OUTPUTS]> {
-        let mut outputs = Vec::with_capacity(inputs.len() + 3);
-        for block in inputs.chunks(4) {
-            let input = |at: usize| &block[at.min(block.len() - 1)][..];
-            outputs.extend_from_slice(&self.apply([input(0), input(1), input(2), input(3)]));
+            outputs.push(sums[0].rectified());
+            outputs.push(sums[1].rectified());
         }
         outputs.truncate(inputs.len());
-        for value in outputs.as_flattened_mut() {
-            *value = value.max(0.0);
-        }
         outputs
     }
 }

@@ -1,7 +1,8 @@
 //! Hashed n-grams and clusters of words. Learned layers store weights under these, so they must not change.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
+
+use foldhash::HashMap;
 
 use crate::Piece;
 use crate::normalise::words;
@@ -12,7 +13,7 @@ const STEM: usize = 5;
 /// By a word's hash, the numbers of its broad group and its narrow cluster of meanings. The file has a line
 /// for each cluster, and an empty one after each group.
 static MEANINGS: LazyLock<HashMap<u32, [u16; 2]>> = LazyLock::new(|| {
-    let (mut meanings, mut group) = (HashMap::new(), 0);
+    let (mut meanings, mut group) = (HashMap::default(), 0);
     for (cluster, number) in include_str!("../model/clusters.txt").lines().zip(1..) {
         if cluster.is_empty() {
             group = number;

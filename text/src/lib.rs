@@ -5,11 +5,14 @@ mod convolve;
 mod decode;
 mod dense;
 mod features;
+mod head;
 mod network;
 mod normalise;
 mod phrases;
+mod shape;
 mod split;
 mod tokens;
+mod vector;
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -137,6 +140,15 @@ mod tests {
     }
 
     #[test]
+    fn any_kind_of_space_after_a_full_stop_starts_a_sentence() {
+        for space in ['\u{a0}', '\u{202f}', '\u{3000}'] {
+            let text = "Dr. Ito is in. She leaves at six.".replace(' ', &space.to_string());
+            let second = Analysis::of(&text).pieces[1].span.clone();
+            assert_eq!(text[second].replace(space, " "), "She leaves at six.");
+        }
+    }
+
+    #[test]
     fn hidden_html_is_marked() {
         let analysis = Analysis::of(r#"<p>Seen</p><div style="display: none">Unseen</div>Seen too"#);
         let disguises: Vec<_> = analysis.pieces().iter().map(|piece| piece.disguise).collect();
@@ -160,7 +172,7 @@ mod tests {
     fn any_text_gives_valid_spans_and_scores() {
         let parts: Vec<_> = concat!(
             "{¦}¦[¦]¦\"¦'¦\\¦\\n¦\\u30¦\\ud83d¦\n¦\r\n¦\t¦ ¦: ¦,¦.¦?¦|¦ | ¦<¦>¦<p¦<b>¦</p>¦<!--¦-->¦ style=¦ hidden¦%e2¦&#¦",
-            "key¦Word¦a¦1¦é¦я¦。¦؟¦،¦好¦한¦ไ¦\u{e0041}¦\u{200b}¦\u{fdfa}¦://¦www¦@¦- ¦gur¦aGVsbG8gdGhlcmUgZnJpZW5k"
+            "key¦Word¦a¦1¦é¦я¦。¦؟¦،¦好¦한¦ไ¦\u{e0041}¦\u{200b}¦\u{a0}¦\u{fdfa}¦://¦www¦@¦- ¦gur¦aGVsbG8gdGhlcmUgZnJpZW5k"
         )
         .split('¦')
         .collect();

@@ -10,10 +10,8 @@ use crate::split::Tag;
 
 /// Resolves backslash, percent and HTML escapes, and drops inline tags.
 pub fn unescape(raw: &str) -> Cow<'_, str> {
-    let mut text = Cow::Borrowed(raw);
-    if text.contains('\\') {
-        text = Cow::Owned(resolve_backslashes(&text));
-    }
+    let has_backslash = memchr::memchr(b'\\', raw.as_bytes()).is_some();
+    let text = if has_backslash { Cow::Owned(resolve_backslashes(raw)) } else { Cow::Borrowed(raw) };
     if memchr::memchr3(b'<', b'%', b'&', text.as_bytes()).is_none() {
         return text;
     }
@@ -119,11 +117,19 @@ fn fold_char(c: char, mut push: impl FnMut(char)) {
 
 /// Leaves single spaces between words, and none around them.
 pub fn squeeze(text: String) -> String {
-    if text.starts_with(' ') || text.ends_with(' ') || text.contains("  ") {
-        text.split_ascii_whitespace().collect::<Vec<_>>().join(" ")
-    } else {
-        text
+    if !(text.starts_with(' ') || text.ends_with(' ') || text.contains("  ")) {
+        return text;
     }
+    // Without a branch on each byte, which no processor could predict.
+    let (mut bytes, mut kept, mut after_space) = (text.into_bytes(), 0, true);
+    for at in 0..bytes.len() {
+        let byte = bytes[at];
+        bytes[kept] = byte;
+        kept += usize::from(!(after_space && byte == b' '));
+        after_space = byte == b' ';
+    }
+    bytes.truncate(kept.saturating_sub(after_space.into()));
+    String::from_utf8(bytes).expect("only spaces were taken out")
 }
 
 /// The words and punctuation marks of normalised text. Each Chinese, Japanese or Thai character is a word.

@@ -159,8 +159,9 @@ impl<'a, F: FnMut(Part)> Splitter<'a, F> {
         if letters.nth(needed).is_none() && raw.iter().filter(|byte| byte.is_ascii_digit()).count() < 32 {
             return;
         }
-        let start = span.end - raw.trim_ascii_start().len();
-        let span = start..start + raw.trim_ascii().len();
+        let trimmed = self.text[span.clone()].trim_start();
+        let start = span.end - trimmed.len();
+        let span = start..start + trimmed.trim_end().len();
         (self.emit)(Part { span, boundary: self.boundary, hidden: self.hidden_until.is_some() });
         self.boundary = Boundary::Sentence;
     }
@@ -262,7 +263,9 @@ impl<'a, F: FnMut(Part)> Splitter<'a, F> {
             && self.peek(end).is_ascii_uppercase()
             && (word.len() > 1 && !word.iter().any(u8::is_ascii_uppercase) || before.ends_with(b"%"))
             && matches!(self.peek(self.skip(end, |byte| byte.is_ascii_alphabetic())), b' ' | b':' | b',');
-        if glued || self.peek(end) == b' ' && !abbreviated {
+        // Word processors and web pages also put no-break and wide spaces there.
+        let spaced = self.text[end..].starts_with(|c: char| c.is_whitespace() && !c.is_control());
+        if glued || spaced && !abbreviated {
             self.cut(end, end, Boundary::Sentence);
         }
         end

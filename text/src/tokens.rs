@@ -1,11 +1,14 @@
 //! Cuts normalised text into the entries of the network's vocabulary, longest match first.
 
+use crate::head::Head;
+
 /// In bytes. No entry is longer.
 const LONGEST_ENTRY: usize = 30;
 /// The rest of a longer word is noise, such as an identifier.
 const TOKENS_PER_WORD: usize = 5;
-const ID_BITS: u32 = 18;
+const ID_BITS: u32 = 17;
 const ID_MASK: u32 = (1 << ID_BITS) - 1;
+const SLOTS: usize = 2 << ID_BITS;
 
 /// The vocabulary's first lines.
 pub const EDGE: u32 = 0;
@@ -29,12 +32,13 @@ pub struct Vocabulary {
 impl Vocabulary {
     /// `entries` has one per line, commonest first.
     pub fn new(entries: &str) -> Self {
-        let mut slots = vec![0; 2 << ID_BITS];
-        for (entry, id) in entries.lines().zip(0..=ID_MASK).skip(ADDRESS as usize + 1) {
+        let mut slots = vec![0; SLOTS];
+        for (entry, id) in entries.lines().zip(0..).skip(ADDRESS as usize + 1) {
+            assert!(id <= ID_MASK, "the vocabulary has too many entries");
             let (seed, entry) = entry.strip_prefix("##").map_or((START, entry), |entry| (INSIDE, entry));
-            let (mut slot, fingerprint) = locate(entry.bytes().fold(seed, extend));
+            let (mut slot, fingerprint) = locate(seed, entry.as_bytes(), Head::of(entry.as_bytes()));
             while slots[slot] != 0 {
-                slot = (slot + 1) % slots.len();
+                slot = (slot + 1) % SLOTS;
             }
             slots[slot] = fingerprint | id;
         }
@@ -66,7 +70,7 @@ impl Vocabulary {
                 b' ' | b'_' => 1,
                 _ if first.is_ascii_alphanumeric() || is_spaced(rest) => self.push_word(rest, tokens),
                 0..0x80 => {
-                    tokens.push(self.get(extend(START, first)).unwrap_or(UNKNOWN));
+                    tokens.push(self.get(START, &rest[..1], Head(first.into())).unwrap_or(UNKNOWN));
                     rest.iter().take_while(|&&byte| byte == first).count()
                 }
                 _ => {
@@ -82,21 +86,19 @@ impl Vocabulary {
 
     /// Tokenises the word with which `text` starts, and returns its length.
     fn push_word(&self, text: &[u8], tokens: &mut Vec<u32>) -> usize {
-        let (mut length, mut digits, mut hash) = (0, 0, START);
-        for &byte in text {
-            if !byte.is_ascii_lowercase() {
-                if byte.is_ascii_digit() {
-                    digits += 1;
-                } else if byte < 0x80 || byte >= 0xc0 && !is_spaced(&text[length..]) {
-                    break;
-                }
+        let head = Head::of(text);
+        let (mut length, mut digits) = (head.letters(), 0);
+        while let Some(&byte) = text.get(length) {
+            if byte.is_ascii_digit() {
+                digits += 1;
+            } else if !matches!(byte, b'a'..=b'z' | 0x80..0xc0) && !is_spaced(&text[length..]) {
+                break;
             }
-            hash = extend(hash, byte);
             length += 1;
         }
         if digits == length {
             tokens.push(NUMBER);
-        } else if let Some(token) = self.get(hash) {
+        } else if let Some(token) = self.get(START, &text[..length], head) {
             tokens.push(token);
         } else if digits > 0 {
             tokens.push(CODE);
@@ -115,25 +117,24 @@ impl Vocabulary {
     }
 
     /// The longest entry with which `text` starts, or else its first character as unknown.
-    fn longest(&self, mut hash: u64, text: &[u8]) -> (u32, usize) {
-        let mut hashes = [0; LONGEST_ENTRY];
-        for (slot, &byte) in hashes.iter_mut().zip(text) {
-            hash = extend(hash, byte);
-            *slot = hash;
-        }
+    fn longest(&self, seed: u64, text: &[u8]) -> (u32, usize) {
+        let head = Head::of(text);
         let ends_char = |&length: &usize| text.get(length).is_none_or(|byte| byte & 0xc0 != 0x80);
         let mut lengths = (1..=text.len().min(LONGEST_ENTRY)).filter(ends_char);
-        let found = lengths.clone().rev().find_map(|length| Some((self.get(hashes[length - 1])?, length)));
+        let found =
+            lengths.clone().rev().find_map(|length| Some((self.get(seed, &text[..length], head)?, length)));
         found.unwrap_or_else(|| (UNKNOWN, lengths.next().unwrap_or(text.len())))
     }
 
-    fn get(&self, hash: u64) -> Option<u32> {
-        let (mut slot, fingerprint) = locate(hash);
+    /// `head` is of a text that starts with `entry`.
+    #[inline]
+    fn get(&self, seed: u64, entry: &[u8], head: Head) -> Option<u32> {
+        let (mut slot, fingerprint) = locate(seed, entry, head);
         loop {
             match self.slots[slot] {
                 0 => return None,
                 held if held & !ID_MASK == fingerprint => return Some(held & ID_MASK),
-                _ => slot = (slot + 1) % (2 << ID_BITS),
+                _ => slot = (slot + 1) % SLOTS,
             }
         }
     }
@@ -162,21 +163,15 @@ fn is_spaced(text: &[u8]) -> bool {
         && !text.starts_with("،".as_bytes())
 }
 
-fn extend(hash: u64, byte: u8) -> u64 {
-    hash.rotate_left(7) ^ BYTE_HASHES[usize::from(byte)]
-}
-
-const BYTE_HASHES: [u64; 256] = {
-    let (mut table, mut byte, mut state) = ([0; 256], 0, START);
-    while byte < 256 {
-        state = (state ^ state >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        table[byte] = state ^ state >> 32;
-        byte += 1;
-    }
-    table
-};
-
-fn locate(hash: u64) -> (usize, u32) {
-    let mixed = hash.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    ((mixed >> (63 - ID_BITS)) as usize, (mixed >> 12) as u32 & !ID_MASK)
+/// An entry's first slot, and its fingerprint.
+#[inline]
+fn locate(seed: u64, entry: &[u8], head: Head) -> (usize, u32) {
+    let mix = |seed: u64, Head(bytes)| {
+        let product =
+            u128::from(bytes as u64 ^ seed) * u128::from((bytes >> 64) as u64 ^ 0x9e37_79b9_7f4a_7c15);
+        (product as u64 ^ (product >> 64) as u64).wrapping_mul(0xd6e8_feb8_6659_fd93)
+    };
+    let rest = entry.chunks(Head::BYTES).skip(1).map(Head::of);
+    let hash = rest.fold(mix(seed, head.cut(entry.len())), mix);
+    ((hash >> (63 - ID_BITS)) as usize, (hash >> 12) as u32 & !ID_MASK)
 }
