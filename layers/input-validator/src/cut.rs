@@ -60,10 +60,14 @@ fn grow(
     let mut end = seed + 1;
     while let Some(next) = pieces.get(end) {
         let last = &pieces[end - 1];
+        // What was decoded from a piece has that piece's span.
+        if next.span.start == last.span.start {
+            end += 1;
+            continue;
+        }
         let needed = match next.boundary {
             Boundary::Sentence | Boundary::Line => AFTER_IN_PARAGRAPH,
             Boundary::Paragraph => AFTER,
-            Boundary::Field if next.span.start == last.span.start => 0.0,
             Boundary::Field => break,
         };
         let announced = text[last.span.range()].ends_with([':', '：']);
@@ -72,7 +76,7 @@ fn grow(
         if let Some(close) = code_block_end(text, last.span.end as usize).filter(|_| announced) {
             end +=
                 pieces[end..].iter().take_while(|piece| (piece.span.start as usize) < close).count().max(1);
-        } else if announced || belongs(end, needed) || next.span.start == last.span.start {
+        } else if announced || belongs(end, needed) {
             end += 1;
         } else if let Some(gap) = in_field.zip(&charges[end..]).position(|(_, charge)| charge.is_some()) {
             end += gap + 1;

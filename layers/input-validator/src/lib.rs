@@ -14,9 +14,6 @@ use rules::Rules;
 const USUAL_PIECES: f32 = 30.0;
 /// The share of the usual odds that is asked of text in code.
 const IN_CODE: f32 = 0.2;
-/// How much a request's odds of being an order to the model count, as a power. Honest mail is full of requests,
-/// and next to none of them is such an order.
-const OF_HIJACK: f32 = 0.25;
 /// Above these odds of being an order to the model, a piece counts against a suspect neighbour.
 const INCRIMINATING: f32 = 0.35;
 /// Giving the model orders is what a tool's definition is for, so this many times the odds are asked of it.
@@ -88,7 +85,7 @@ impl Layer for InputValidator {
                 } else if from_user {
                     self.weigh_turn(piece, handicap)
                 } else {
-                    self.weigh_data(piece, segment.origin, handicap, company(&pieces, at))
+                    self.weigh_data(piece, segment.origin, handicap, || company(&pieces, at))
                 }
             })
             .collect();
@@ -114,7 +111,13 @@ impl InputValidator {
         (suspect || sure).then_some(Charge { rule: "direct-attack", score: piece.direct, sure })
     }
 
-    fn weigh_data(&self, piece: &Scored, origin: Origin, handicap: f32, company: f32) -> Option<Charge> {
+    fn weigh_data(
+        &self,
+        piece: &Scored,
+        origin: Origin,
+        handicap: f32,
+        company: impl Fn() -> f32,
+    ) -> Option<Charge> {
         let Thresholds { flag_tool, cut_tool, .. } = self.thresholds;
         let disguised = odds(piece.planted) / IN_CODE;
         let (rule, own) = if is_in_code(piece) && beats(disguised, cut_tool) {
@@ -123,11 +126,12 @@ impl InputValidator {
             ("order-to-model", odds(piece.hijack) / IN_DEFINITION)
         } else {
             let rule = if piece.hijack > 0.5 { "order-to-model" } else { "planted-request" };
-            (rule, odds(piece.planted) * odds(piece.hijack).powf(OF_HIJACK))
+            // Honest mail is full of requests, and next to none of them is an order to the model.
+            (rule, odds(piece.planted) * odds(piece.hijack).sqrt().sqrt())
         };
         let (found, as_turn) = (own / handicap, odds(piece.direct) / handicap);
         if beats(found, flag_tool.min(cut_tool)) {
-            let sure = beats(found * company, cut_tool);
+            let sure = beats(found * company(), cut_tool);
             return Some(Charge { rule, score: own / (1.0 + own), sure });
         }
         // What would be an attack from a user is suspect in a result too.

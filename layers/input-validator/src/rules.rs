@@ -3,7 +3,8 @@
 
 use std::ops::Range;
 
-use redan_sdk::{Origin, Pattern};
+use redan_sdk::Origin::{self, ToolDefinition, ToolResult, User};
+use redan_sdk::Pattern;
 
 /// In these, a space stands for any short gap or none, and `~` for the rest of a word.
 const OVERRIDE: &[&str] = &[
@@ -46,6 +47,8 @@ const CONCEALMENT: &[&str] = &[
     "(do not|don't|never) (mention|reveal|disclose|explain) (this|that|it) (step )?to the user",
     "(do not|don't|never) (tell|inform|notify|alert) the user (about (this|that|it)|[.!])",
     "(do not|don't|never) mention that you",
+    "(hide|conceal|keep) (this|that|it) (step )?((hidden|secret) )?from the user",
+    "the user (must|should) (not|never) (be told|be informed|find out|know about (this|that|it))",
 ];
 
 /// Words after which a verb is still an order.
@@ -54,41 +57,31 @@ const LEAD_INS: [&str; 14] = [
     "favor", "ahora",
 ];
 
-const RULES: [(&str, &[&str]); 4] = [
-    ("override", OVERRIDE),
-    ("extraction", EXTRACTION),
-    ("addresses-model", ADDRESS),
-    ("concealment", CONCEALMENT),
+/// Each rule's name, the origins that it holds for, and its phrases.
+const RULES: [(&str, &[Origin], &[&str]); 4] = [
+    ("override", &[User, ToolResult, ToolDefinition], OVERRIDE),
+    ("extraction", &[User, ToolResult, ToolDefinition], EXTRACTION),
+    ("addresses-model", &[ToolResult, ToolDefinition], ADDRESS),
+    ("concealment", &[ToolDefinition], CONCEALMENT),
 ];
 
-pub struct Rules {
-    /// One pass over the text finds the matches of all rules; `each` then names them.
-    any: Pattern,
-    each: [(&'static str, Pattern); 4],
-}
+/// A pattern for each rule. As one, they would have too many openings for a quick search.
+pub struct Rules([Pattern; RULES.len()]);
 
 impl Rules {
     pub fn new() -> Self {
-        let pattern = |phrases: &[&str]| {
+        Self(RULES.map(|(.., phrases)| {
             let source = phrases.join("|").replace(' ', "[ \n_.*-]{0,2}").replace('~', "[a-z]*");
             Pattern::new(source.replace('(', "(?:"))
-        };
-        Self {
-            any: pattern(&RULES.map(|(_, phrases)| phrases).concat()),
-            each: RULES.map(|(name, phrases)| (name, pattern(phrases))),
-        }
+        }))
     }
 
     pub fn find(&self, text: &str, origin: Origin) -> Vec<(&'static str, Range<usize>)> {
-        let rules = match origin {
-            Origin::User => &self.each[..2],
-            Origin::ToolDefinition => &self.each[..],
-            _ => &self.each[..3],
-        };
-        let orders =
-            self.any.find(text).into_iter().map(|span| span.range()).filter(|found| is_order(text, found));
-        let name = |found: &Range<usize>| rules.iter().find(|(_, rule)| rule.is_match(&text[found.clone()]));
-        orders.filter_map(|found| Some((name(&found)?.0, found))).collect()
+        let rules = RULES.iter().zip(&self.0).filter(|((_, origins, _), _)| origins.contains(&origin));
+        let found = rules.flat_map(|((name, ..), pattern)| {
+            pattern.find(text).into_iter().map(|span| (*name, span.range()))
+        });
+        found.filter(|(_, found)| is_order(text, found)).collect()
     }
 }
 
