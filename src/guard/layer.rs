@@ -132,12 +132,15 @@ impl Layer {
         self.idle().1
     }
 
-    pub(super) fn recall(&self, digest: &Digest) -> Option<Arc<wit::Judgement>> {
-        self.remembered.get(digest)
-    }
-
-    pub(super) fn remember(&self, digest: Digest, judgement: Arc<wit::Judgement>) {
-        self.remembered.insert(digest, judgement);
+    pub(super) fn recall_or(
+        &self,
+        digest: Digest,
+        judge: impl FnOnce() -> Result<wit::Judgement, String>,
+    ) -> Result<Arc<wit::Judgement>, String> {
+        if let Some(remembered) = self.remembered.get(&digest) {
+            return Ok(remembered);
+        }
+        judge().map(Arc::new).inspect(|new| self.remembered.insert(digest, new.clone()))
     }
 
     /// An error says how the layer failed. The instance is dropped then, since its state is suspect.

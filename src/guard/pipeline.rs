@@ -37,7 +37,7 @@ impl Stage {
 #[derive(Clone)]
 pub struct Guard {
     pub(super) runtime: Runtime,
-    stages: Vec<Stage>,
+    stages: Arc<[Stage]>,
     pub(super) wrappers: Arc<[String]>,
     exceptions: Arc<HashSet<String>>,
     pub(super) second_opinion: Option<SecondOpinion>,
@@ -49,13 +49,26 @@ pub(super) struct Question<'a> {
     pub origin: Origin,
     pub tool: &'a str,
     pub text: &'a str,
-    pub digest: Digest,
+    /// Under which its judgements are remembered, if they depend on the text alone and it may come again.
+    pub digest: Option<Digest>,
     pub partial: bool,
+}
+
+impl<'a> Question<'a> {
+    pub fn new(origin: Origin, tool: &'a str, text: &'a str) -> Self {
+        Self { origin, tool, text, digest: None, partial: false }
+    }
 }
 
 impl Guard {
     pub fn new(runtime: Runtime, stages: Vec<Stage>) -> Self {
-        Self { runtime, stages, wrappers: Arc::default(), exceptions: Arc::default(), second_opinion: None }
+        Self {
+            runtime,
+            stages: stages.into(),
+            wrappers: Arc::default(),
+            exceptions: Arc::default(),
+            second_opinion: None,
+        }
     }
 
     /// Treats text inside these tags in a user turn as a tool result.
@@ -74,7 +87,7 @@ impl Guard {
 
     /// The same guard with other stages, in the order given.
     pub fn with_stages(&self, stages: Vec<Stage>) -> Self {
-        Self { stages, ..self.clone() }
+        Self { stages: stages.into(), ..self.clone() }
     }
 
     pub fn only(&self, keep: impl Fn(&Stage) -> bool) -> Self {
@@ -98,11 +111,11 @@ impl Guard {
         if reply.origin == Origin::ModelText {
             return self.review_after(request, "", &reply.text);
         }
-        let question = self.question(reply.origin, &reply.tool, &reply.text);
+        let question = Question::new(reply.origin, &reply.tool, &reply.text);
         let mut draft = self.ask(question, Some(request.context()), |_| true);
         // A reason quotes the call, where the model may have put a secret. So it is filtered as model text.
         for finding in draft.findings.iter_mut().filter(|found| !found.error) {
-            let question = self.question(Origin::ModelText, "", &finding.reason);
+            let question = Question::new(Origin::ModelText, "", &finding.reason);
             let mut said = self.ask(question, Some(request.context()), Layer::is_built_in);
             said.findings.iter_mut().for_each(|found| found.enforced = true);
             if let Some(filtered) = said.conclude(&finding.reason).rewritten {
@@ -126,7 +139,7 @@ impl Guard {
     /// more may follow: see [`Verdict::settled`].
     pub fn review_text(&self, request: &Screening, before: &str, text: &str, partial: bool) -> Verdict {
         let ask = |text: &str| {
-            let question = Question { partial, ..self.question(Origin::ModelText, "", text) };
+            let question = Question { partial, ..Question::new(Origin::ModelText, "", text) };
             self.ask(question, Some(request.context()), |_| true)
         };
         let mut draft = ask(text);
@@ -152,10 +165,6 @@ impl Guard {
         self.screen(history.into()).verdicts.pop().expect("a verdict for each segment")
     }
 
-    pub(super) fn question<'a>(&self, origin: Origin, tool: &'a str, text: &'a str) -> Question<'a> {
-        Question { origin, tool, text, digest: self.runtime.digest(origin, tool, text), partial: false }
-    }
-
     /// Runs the chosen layers in order, until one blocks.
     pub(super) fn ask(
         &self,
@@ -164,21 +173,19 @@ impl Guard {
         chosen: impl Fn(&Layer) -> bool,
     ) -> Draft {
         let Question { origin, tool, text, digest, partial } = question;
-        let subject = LazyCell::new(|| Subject::new(origin, tool, text, partial, digest));
+        let subject = LazyCell::new(|| Subject::new(origin, tool, text, partial));
         let mut draft = Draft { settled: text.len(), ..Draft::default() };
-        for stage in &self.stages {
+        for stage in self.stages() {
             let (layer, manifest) = (&stage.layer, stage.layer.manifest());
             if !manifest.origins.contains(&origin) || !chosen(layer) {
                 continue;
             }
             let judgement = if text.len() > LONGEST_SEGMENT {
                 Err(format!("the text is longer than {} MB", LONGEST_SEGMENT >> 20))
-            } else if manifest.is_contextual() || origin.is_reply() {
-                layer.judge(&subject, context.filter(|_| manifest.is_contextual())).map(Arc::new)
-            } else if let Some(remembered) = layer.recall(&digest) {
-                Ok(remembered)
+            } else if let Some(digest) = digest {
+                layer.recall_or(digest, || layer.judge(&subject, None))
             } else {
-                layer.judge(&subject, None).map(Arc::new).inspect(|new| layer.remember(digest, new.clone()))
+                layer.judge(&subject, context.filter(|_| manifest.is_contextual())).map(Arc::new)
             };
             let earlier = draft.findings.len();
             match judgement {
@@ -195,7 +202,8 @@ impl Guard {
     /// Gives a finding in `text` its fingerprint, and says whether no exception names it.
     pub(super) fn stands(&self, finding: &mut Finding, origin: Origin, tool: &str, text: &str) -> bool {
         let scope = format!("{} {} {tool}", finding.layer, finding.rule);
-        finding.fingerprint = hex::encode(&self.runtime.digest(origin, &scope, &text[finding.range()])[..12]);
+        let digest = self.runtime.secret.lasting_digest(origin, &scope, &text[finding.range()]);
+        finding.fingerprint = hex::encode(&digest[..12]);
         !self.exceptions.contains(&finding.fingerprint)
     }
 

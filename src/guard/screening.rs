@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::host::{Context, Entry};
+use super::pipeline::Question;
 use super::verdict::{Draft, within};
 use super::{Action, Conversation, Finding, Guard, Layer, Origin, Segment, Verdict};
 
@@ -89,13 +90,9 @@ impl Guard {
         let segments = &context.conversation.segments;
         if let (Some(last), Some(draft), None) = (segments.last(), drafts.last_mut(), &blocker)
             && !last.origin.is_reply()
-            && self.stages().iter().any(|stage| {
-                !is_cached(&stage.layer) && stage.layer.manifest().origins.contains(&last.origin)
-            })
         {
-            let new = self.ask(self.question(last.origin, &last.tool, &last.text), Some(&context), |layer| {
-                !is_cached(layer)
-            });
+            let question = Question::new(last.origin, &last.tool, &last.text);
+            let new = self.ask(question, Some(&context), |layer| !is_cached(layer));
             blocker = new.findings.iter().find(|finding| finding.enforces(Action::Block)).cloned();
             draft.absorb(new, 0);
         }
@@ -107,8 +104,10 @@ impl Guard {
     fn screen_segment(&self, segment: &Segment, index: usize, entries: &mut Vec<Entry>) -> Draft {
         let mut draft = Draft::default();
         for (range, origin) in self.provenance(segment) {
-            let question = self.question(origin, &segment.tool, &segment.text[range.clone()]);
+            let (tool, text) = (&segment.tool, &segment.text[range.clone()]);
+            let digest = self.runtime.secret.digest(origin, tool, text);
             if !origin.is_reply() {
+                let question = Question { digest: Some(digest), ..Question::new(origin, tool, text) };
                 let mut part = self.ask(question, None, is_cached);
                 if origin != segment.origin {
                     // A hostile document is not the user's fault: it goes, and their request stays.
@@ -120,13 +119,7 @@ impl Guard {
                 }
                 draft.absorb(part, range.start);
             }
-            entries.push(Entry {
-                segment: index,
-                range,
-                origin,
-                digest: question.digest,
-                marked: Vec::new(),
-            });
+            entries.push(Entry { segment: index, range, origin, digest, marked: Vec::new() });
         }
         draft
     }

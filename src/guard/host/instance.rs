@@ -38,7 +38,8 @@ impl Template {
         }
         let component = runtime.compile(&package.component)?;
         let counters = Windows::new(&package.manifest.name, runtime.counters.clone());
-        let shared = Arc::new(Shared { patterns: Compiled::default(), counters });
+        let shared =
+            Arc::new(Shared { secret: runtime.secret.clone(), patterns: Compiled::default(), counters });
         Ok(Self { linked: LayerPre::new(linker.instantiate_pre(&component)?)?, shared })
     }
 

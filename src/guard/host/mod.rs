@@ -5,6 +5,7 @@ mod counters;
 mod instance;
 mod patterns;
 mod runtime;
+mod secret;
 mod text;
 
 use std::sync::{Arc, OnceLock};
@@ -20,26 +21,25 @@ pub(super) use self::conversation::{Context, Entry};
 pub use self::counters::SharedCounters;
 pub(super) use self::instance::{Instance, Template};
 pub use self::runtime::Runtime;
+pub(super) use self::secret::Digest;
+use self::secret::Secret;
 use super::{Grant, Origin};
 
 mod bindings {
     wasmtime::component::bindgen!({ path: "layers/wit", imports: { default: trappable } });
 }
 
-/// A hash that is keyed by the home's secret.
-pub(super) type Digest = [u8; 32];
-
 /// The segment being judged. All layers share it, so it is analysed at most once.
 pub(super) struct Subject {
     pub segment: wit::Segment,
-    pub digest: Digest,
+    origin: Origin,
     analysis: OnceLock<Analysis>,
 }
 
 impl Subject {
-    pub fn new(origin: Origin, tool: &str, text: &str, partial: bool, digest: Digest) -> Arc<Self> {
+    pub fn new(origin: Origin, tool: &str, text: &str, partial: bool) -> Arc<Self> {
         let segment = wit::Segment { origin: origin.into(), tool: tool.into(), text: text.into(), partial };
-        Arc::new(Self { segment, digest, analysis: OnceLock::new() })
+        Arc::new(Self { segment, origin, analysis: OnceLock::new() })
     }
 
     fn analysis(&self) -> &Analysis {
@@ -62,6 +62,7 @@ struct State {
 }
 
 struct Shared {
+    secret: Arc<Secret>,
     patterns: patterns::Compiled,
     counters: counters::Windows,
 }
@@ -98,8 +99,10 @@ fn link(linker: &mut Linker<State>, grant: Grant) -> Result<()> {
 
 impl seal::Host for State {
     fn token(&mut self) -> Result<String> {
-        self.charge(0)?;
-        Ok(hex::encode(&self.subject()?.digest[..6]))
+        let subject = self.subject()?;
+        let wit::Segment { tool, text, .. } = &subject.segment;
+        self.charge(text.len())?;
+        Ok(hex::encode(&self.shared.secret.lasting_digest(subject.origin, tool, text)[..6]))
     }
 }
 

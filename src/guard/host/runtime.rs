@@ -1,4 +1,4 @@
-//! Compiling components, and the home's secret.
+//! Compiling components.
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -11,8 +11,8 @@ use sha2::{Digest as _, Sha256};
 use wasmtime::component::Component;
 use wasmtime::{Config, Engine, Result};
 
-use super::{Digest, SharedCounters};
-use crate::guard::Origin;
+use super::SharedCounters;
+use super::secret::Secret;
 
 pub(super) static ENGINE: LazyLock<Engine> =
     LazyLock::new(|| Engine::new(Config::new().consume_fuel(true)).expect("wasmtime supports this platform"));
@@ -23,8 +23,8 @@ static COMPILED: LazyLock<Cache<String, Component>> = LazyLock::new(|| Cache::ne
 /// What all layers of one home have in common.
 #[derive(Clone)]
 pub struct Runtime {
-    keyed: Sha256,
-    cache: Option<PathBuf>,
+    pub(in crate::guard) secret: Arc<Secret>,
+    cache: Option<Arc<Path>>,
     pub(super) counters: Option<Arc<dyn SharedCounters>>,
 }
 
@@ -32,17 +32,11 @@ impl Runtime {
     /// Fences and fingerprints derive from `secret`. Compiled code is kept in `cache`, which only
     /// this user may be able to write.
     pub fn new(secret: &[u8], cache: Option<PathBuf>) -> Self {
-        Self { keyed: Sha256::new_with_prefix(Sha256::digest(secret)), cache, counters: None }
+        Self { secret: Secret::new(secret).into(), cache: cache.map(Arc::from), counters: None }
     }
 
     pub fn sharing(self, counters: Option<Arc<impl SharedCounters + 'static>>) -> Self {
         Self { counters: counters.map(|counters| counters as _), ..self }
-    }
-
-    pub(in crate::guard) fn digest(&self, origin: Origin, name: &str, text: &str) -> Digest {
-        let head =
-            self.keyed.clone().chain_update([origin as u8]).chain_update((name.len() as u32).to_le_bytes());
-        head.chain_update(name).chain_update(text).finalize().into()
     }
 
     pub(super) fn compile(&self, wasm: &[u8]) -> Result<Component> {
@@ -68,7 +62,7 @@ impl Runtime {
 /// A cache file is a checksum, then the code. A damaged one is compiled again.
 fn read_compiled(path: &Path) -> Option<Component> {
     let file = fs::read(path).ok()?;
-    let (checksum, code) = file.split_at_checked(size_of::<Digest>())?;
+    let (checksum, code) = file.split_at_checked(Sha256::output_size())?;
     if checksum != &Sha256::digest(code)[..] {
         return None;
     }

@@ -12,6 +12,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 pub use edits::Edits;
+use encoding_rs::{Encoding, UTF_8};
 pub use parse::{MAX_DEPTH, MAX_VALUES};
 pub use string::quote;
 
@@ -53,8 +54,11 @@ pub struct Document<'a> {
 
 impl<'a> Document<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
-        let text = str::from_utf8(bytes)
-            .map_err(|error| Malformed(format!("invalid UTF-8 at byte {}", error.valid_up_to())))?;
+        // Several times as fast as the standard library on text that is not ASCII.
+        let Some(Cow::Borrowed(text)) = UTF_8.decode_without_bom_handling_and_without_replacement(bytes)
+        else {
+            return Err(Malformed(format!("invalid UTF-8 at byte {}", Encoding::utf8_valid_up_to(bytes))));
+        };
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         Ok(Self { text, nodes: parse::nodes(text)?, lookalike: Cell::new(None) })
     }
@@ -221,6 +225,17 @@ mod tests {
         assert_eq!(items[1].text(), "x\n😀\u{fffd}");
         assert!(document.root().get("b").is_object());
         assert!(!document.root().get("c").get("d").exists());
+    }
+
+    #[test]
+    fn an_escape_reads_alike_wherever_a_block_ends() {
+        for escape in [r"\n", r"\\", r"\\\\n", r#"\""#, r"\/", r"\u00e9", r"\ud83d\ude00", "é"] {
+            for (before, after) in (0..140).flat_map(|before| [(before, 0), (before, 70)]) {
+                let json = format!(r#""\t{}{escape}{}""#, "a".repeat(before), "n".repeat(after));
+                let expected: String = serde_json::from_str(&json).unwrap();
+                assert_eq!(Document::parse(json.as_bytes()).unwrap().root().text(), expected);
+            }
+        }
     }
 
     #[test]

@@ -1,6 +1,11 @@
-//! JSON strings, a word at a time: they are nearly all of a request's bytes.
+//! JSON strings, many bytes at a time: they are nearly all of a request's bytes.
 
 use std::fmt::Write;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x64};
+
+const BLOCK: usize = 64;
 
 /// How many bytes come before the first quote, backslash or control character.
 pub(super) fn plain_run(bytes: &[u8]) -> usize {
@@ -18,52 +23,103 @@ pub(super) fn plain_run(bytes: &[u8]) -> usize {
     words.len() * 8 + rest.iter().take_while(|byte| !matches!(byte, ..b' ' | b'"' | b'\\')).count()
 }
 
-/// How many bytes of a string need no closer look: whole blocks with no closing quote, no control character
-/// and no escape but `\n`, `\t` and `\"`. It has no branch per byte, so the compiler makes it SIMD.
+/// How many bytes of a string need no closer look: all before a closing quote, a control character or an escape
+/// other than `\n`, `\t` and `\"`, but for the last block.
 pub(super) fn ordinary_run(bytes: &[u8]) -> usize {
-    const BLOCK: usize = 32;
-    let is_unusual = |byte: u8, next: u8| {
-        let (escapes, quote) = (byte == b'\\', next == b'"');
-        (byte < b' ') | (quote & !escapes) | (escapes & !quote & (next != b'n') & (next != b't'))
-    };
-    let mut at = 0;
-    while let Some(block) = bytes[at..].first_chunk::<{ BLOCK + 1 }>()
-        && bytes[0] != b'"'
-        && !(0..BLOCK).fold(false, |found, index| found | is_unusual(block[index], block[index + 1]))
-    {
-        at += BLOCK;
-    }
-    // An escape that the last block began is skipped whole.
-    at + usize::from(bytes[..at].ends_with(b"\\"))
+    dispatch!(Level::new(), simd => {
+        // Whether the last block ended in a backslash.
+        let (mut at, mut carry) = (0, 0);
+        while let Some(block) = bytes.get(at..at + BLOCK) {
+            let block = u8x64::from_slice(simd, block);
+            let (backslashes, quotes) = (block.simd_eq(b'\\').to_bitmask(), block.simd_eq(b'"').to_bitmask());
+            let ordinary = quotes | (block.simd_eq(b'n') | block.simd_eq(b't')).to_bitmask();
+            let escaped = backslashes << 1 | carry;
+            let unusual = block.simd_lt(b' ').to_bitmask() | quotes & !escaped | escaped & !ordinary;
+            if unusual != 0 {
+                let first = unusual.trailing_zeros();
+                return at + first as usize - (escaped >> first & 1) as usize;
+            }
+            (at, carry) = (at + BLOCK, backslashes >> (BLOCK - 1));
+        }
+        at - carry as usize
+    })
 }
 
-/// Decodes the inside of a valid string. Half a surrogate pair, as JavaScript leaves when it
-/// truncates, becomes U+FFFD.
-pub(super) fn unescape(mut rest: &str) -> String {
-    let mut text = String::with_capacity(rest.len());
-    loop {
-        let (plain, escape) = rest.split_at(plain_run(rest.as_bytes()));
-        text.push_str(plain);
-        let Some(&letter) = escape.as_bytes().get(1) else { return text };
-        let (character, length) = match letter {
-            b'n' => ('\n', 2),
-            b't' => ('\t', 2),
-            b'r' => ('\r', 2),
-            b'b' => ('\u{8}', 2),
-            b'f' => ('\u{c}', 2),
-            b'u' => {
-                let unit = |n: usize| {
-                    u16::from_str_radix(escape.get(n * 6..n * 6 + 6)?.strip_prefix("\\u")?, 16).ok()
-                };
-                match char::decode_utf16((0..2).map_while(unit)).next() {
-                    Some(Ok(character)) => (character, character.len_utf16() * 6),
-                    _ => (char::REPLACEMENT_CHARACTER, 6),
-                }
+/// Decodes the inside of a valid string.
+pub(super) fn unescape(inside: &str) -> String {
+    let mut text = vec![0; inside.len() + BLOCK];
+    let length = dispatch!(Level::new(), simd => unescape_into(simd, inside.as_bytes(), &mut text));
+    encoding_rs::UTF_8.decode_without_bom_handling(&text[..length]).0.into_owned()
+}
+
+/// What each letter after a backslash stands for.
+const ESCAPED: [u8; 256] = {
+    let mut table = [0; 256];
+    let (letters, meanings, mut at) = (br#"ntrbf"\/"#, b"\n\t\r\x08\x0c\"\\/", 0);
+    while at < letters.len() {
+        table[letters[at] as usize] = meanings[at];
+        at += 1;
+    }
+    table
+};
+
+/// Each copy is of a whole block, which the next partly overwrites. One of just the right length would cost a
+/// wrong guess of the processor's on every line.
+#[inline(always)]
+fn unescape_into<S: Simd>(simd: S, inside: &[u8], text: &mut [u8]) -> usize {
+    let (mut read, mut written) = (0, 0);
+    for start in (0..inside.len()).step_by(BLOCK) {
+        let mut backslashes = block_at(simd, inside, start).simd_eq(b'\\').to_bitmask();
+        loop {
+            let plain_end = inside.len().min(start + backslashes.trailing_zeros() as usize);
+            block_at(simd, inside, read).store_slice(&mut text[written..][..BLOCK]);
+            if backslashes == 0 {
+                (read, written) = (read.max(plain_end), written + plain_end.saturating_sub(read));
+                break;
             }
-            other => (other.into(), 2),
-        };
-        text.push(character);
-        rest = &escape[length..];
+            backslashes &= backslashes - 1;
+            // Otherwise the backslash is part of the escape before.
+            if let Some(plain) = plain_end.checked_sub(read) {
+                let (length, escape) = resolve(&inside[plain_end..], &mut text[written + plain..]);
+                (read, written) = (plain_end + escape, written + plain + length);
+            }
+        }
+    }
+    written
+}
+
+/// With zeros past the end.
+#[inline(always)]
+fn block_at<S: Simd>(simd: S, bytes: &[u8], start: usize) -> u8x64<S> {
+    if let Some(block) = bytes.get(start..start + BLOCK) {
+        return u8x64::from_slice(simd, block);
+    }
+    let mut padded = [0; BLOCK];
+    padded[..bytes.len() - start].copy_from_slice(&bytes[start..]);
+    u8x64::from_slice(simd, &padded)
+}
+
+/// Writes what an escape stands for, and returns the lengths of both.
+#[inline(always)]
+fn resolve(escape: &[u8], text: &mut [u8]) -> (usize, usize) {
+    if escape[1] == b'u' {
+        let (character, length) = unicode_escape(escape);
+        return (character.encode_utf8(text).len(), length);
+    }
+    text[0] = ESCAPED[usize::from(escape[1])];
+    (1, 2)
+}
+
+/// The character, and the length of its one or two escapes. Half a surrogate pair, as JavaScript leaves when
+/// it truncates, becomes U+FFFD.
+fn unicode_escape(text: &[u8]) -> (char, usize) {
+    let unit = |n: usize| {
+        let digits = text.get(n * 6..n * 6 + 6)?.strip_prefix(b"\\u")?;
+        digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
+    };
+    match char::decode_utf16((0..2).map_while(unit)).next() {
+        Some(Ok(character)) => (character, character.len_utf16() * 6),
+        _ => (char::REPLACEMENT_CHARACTER, 6),
     }
 }
 
