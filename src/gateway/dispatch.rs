@@ -41,7 +41,7 @@ pub(super) async fn dispatch(
         _ if head.headers.contains_key("anthropic-version") => Format::Messages,
         _ => Format::Chat,
     };
-    let call = Call { client: client(&head, peer, shared.seed), shared: shared.clone(), current, head };
+    let call = Call { client: client(&head, peer, current.seed), shared: shared.clone(), current, head };
     let response = handle(call, route, format, body).await.unwrap_or_else(|failure| failure.respond(format));
     shared.metrics.count_request(route.name(), response.status());
     response
@@ -49,7 +49,7 @@ pub(super) async fn dispatch(
 
 async fn handle(call: Call, route: Route, format: Format, body: Incoming) -> Result<Response<Body>, Failure> {
     if route != Route::Health
-        && let Err(failure) = access::admit(&call.head.headers, call.current.settings.token.as_ref())
+        && let Err(failure) = access::admit(&call.head.headers, route, call.current.settings.token.as_ref())
     {
         body::discard(body);
         return Err(failure);

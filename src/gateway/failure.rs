@@ -1,28 +1,34 @@
 //! Errors of the gateway's own, which become responses in one place.
 
 use axum::body::Body;
-use axum::http::header::{CONTENT_TYPE, HeaderValue};
+use axum::http::header::{CONTENT_TYPE, HeaderName, HeaderValue, WWW_AUTHENTICATE};
 use axum::http::{Response, StatusCode};
 
 use crate::wire::Format;
 use crate::wire::json::Malformed;
 
 pub(super) const JSON: &str = "application/json";
+const SHOULD_RETRY: HeaderName = HeaderName::from_static("x-should-retry");
 
 pub(super) struct Failure {
     status: StatusCode,
     message: String,
-    /// Whether trying again could help.
-    transient: bool,
+    /// What the client should do next, if it is to hear that.
+    advice: Option<(HeaderName, &'static str)>,
 }
 
 impl Failure {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into(), transient: false }
+        Self { advice: Some((SHOULD_RETRY, "false")), ..Self::transient(status, message) }
     }
 
+    /// Trying again could help.
     pub fn transient(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { transient: true, ..Self::new(status, message) }
+        Self { status, message: message.into(), advice: None }
+    }
+
+    pub fn asking_for_password(self) -> Self {
+        Self { advice: Some((WWW_AUTHENTICATE, r#"Basic realm="Redan", charset="UTF-8""#)), ..self }
     }
 
     /// The upstream answered with something that no layer can read, so it cannot be passed on.
@@ -40,9 +46,9 @@ impl Failure {
         }
         let mut response = respond(JSON, format.error(self.status.as_u16(), &self.message).to_string());
         *response.status_mut() = self.status;
-        if !self.transient {
-            response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
-        }
+        response
+            .headers_mut()
+            .extend(self.advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
         response
     }
 }

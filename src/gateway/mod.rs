@@ -65,8 +65,6 @@ struct Shared {
     memory: Arc<Memory>,
     metrics: Metrics,
     recorder: Recorder,
-    /// Keys the hash that stands for a client's credential. It is the same on every replica.
-    seed: u64,
 }
 
 /// What a reload replaces. A request keeps the one that it started with.
@@ -74,6 +72,8 @@ struct Current {
     settings: settings::Gateway,
     pipeline: Arc<Pipeline>,
     upstream: Upstream,
+    /// Keys the hash that stands for a client's credential. It is the same on every replica.
+    seed: u64,
 }
 
 impl Gateway {
@@ -90,7 +90,6 @@ impl Gateway {
             memory: Arc::new(Memory::new(home.cluster.clone())),
             metrics: Metrics::new(),
             recorder: Recorder::start(),
-            seed: xxhash_rust::xxh3::xxh3_64(&home.secret()?),
         };
         let listener = Mutex::new(Some(listener));
         Ok(Self { address, listener, overrides, shared: Arc::new(shared), watch })
@@ -147,7 +146,8 @@ impl Current {
             return Err(BadInput(format!("listening on {address} needs a token: {advice}")).into());
         }
         let upstream = Upstream::new(&settings, home.offline, address)?;
-        Ok(Self { settings, pipeline: Pipeline::load(home)?, upstream })
+        let seed = xxhash_rust::xxh3::xxh3_64(&home.secret()?);
+        Ok(Self { settings, pipeline: Pipeline::load(home)?, upstream, seed })
     }
 }
 

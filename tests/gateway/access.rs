@@ -16,7 +16,7 @@ async fn another_web_page_reaches_neither_the_api_nor_the_pages() {
     let overrides = Overrides { listen: "127.0.0.1:0".parse().ok(), upstream: None };
     let pages = axum::Router::new().route("/", get(async || "incidents"));
     let gateway = Arc::new(Gateway::bind(&scratch.home(), overrides).unwrap().with_pages(pages));
-    let (origin, client) = (format!("http://{}", gateway.address()), rig::client(&scratch));
+    let (origin, client) = (format!("http://{}", gateway.address()), rig::client());
     tokio::spawn(async move { gateway.run(std::future::pending()).await });
 
     for path in ["/", "/metrics", "/openapi.json"] {
@@ -57,4 +57,21 @@ async fn the_token_is_needed_for_all_but_health_and_goes_no_further() {
         200
     );
     assert!(!rig.last_received().headers.contains_key("x-redan-token"));
+}
+
+#[tokio::test]
+async fn a_browser_gives_the_token_as_a_password_but_only_for_redans_own_pages() {
+    let rig = Rig::start("gateway:\n  token: open-sesame\n").await;
+    let challenge = rig.get("/").send().await.unwrap();
+    assert!(challenge.headers()["www-authenticate"].to_str().unwrap().starts_with("Basic "));
+    for (path, password, status) in [
+        ("/metrics", "open-sesame", 200),
+        ("/openapi.json", "open-sesame", 200),
+        ("/metrics", "open", 401),
+        ("/v1/models", "open-sesame", 401),
+    ] {
+        assert_eq!(outcome(rig.get(path).basic_auth("anyone", Some(password))).await.0, status, "{path}");
+    }
+    assert_ne!(outcome(rig.get("/").basic_auth("", Some("open-sesame"))).await.0, 401);
+    assert!(rig.received().is_empty());
 }

@@ -98,7 +98,7 @@ async fn a_dead_or_silent_upstream_is_an_error_that_clients_retry() {
     for (upstream, status) in [(silent.local_addr(), 504), (dead.local_addr(), 502)] {
         let (_service, origin) =
             rig::serve(&scratch, &["--upstream", &format!("http://{}", upstream.unwrap())]);
-        let request = rig::client(&scratch).post(origin + "/v1/messages").body(r#"{"messages": []}"#);
+        let request = rig::client().post(origin + "/v1/messages").body(r#"{"messages": []}"#);
         let response = request.send().await.unwrap();
         assert_eq!((response.status().as_u16(), response.headers().get("x-should-retry")), (status, None));
     }
@@ -130,7 +130,7 @@ async fn each_format_has_its_own_provider_and_offline_rules_out_remote_ones() {
     let scratch = Scratch::with_settings(&settings);
     let (_service, origin) = rig::serve(&scratch, &[]);
     let ask = |format| {
-        rig::client(&scratch).post(origin.clone() + dialect::path(format)).json(&dialect::request(
+        rig::client().post(origin.clone() + dialect::path(format)).json(&dialect::request(
             format,
             &[User("Hi")],
             false,

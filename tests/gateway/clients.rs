@@ -63,8 +63,7 @@ async fn llama_server_is_guarded_in_every_format() {
     let _server = server.args(["--jinja", "--log-disable"]).kill_on_drop(true).spawn().unwrap();
 
     let (scratch, upstream) = (Scratch::with_settings(PROTECT), format!("http://127.0.0.1:{port}"));
-    let ((_service, origin), client) =
-        (rig::serve(&scratch, &["--upstream", &upstream]), rig::client(&scratch));
+    let ((_service, origin), client) = (rig::serve(&scratch, &["--upstream", &upstream]), rig::client());
     until(async || client.get(format!("{origin}/health")).send().await.unwrap().error_for_status().ok())
         .await;
     python(&["llama", &origin, &upstream]).await;

@@ -208,3 +208,13 @@ fn a_server_that_cannot_start_or_fails_is_reported() {
     assert!(scratch.run(&["mcp", "--", "./no-such-server"]).exits(2).stderr.contains("no-such-server"));
     assert!(scratch.run(&["mcp", "--", "sh", "-c", "exit 7"]).exits(3).stderr.contains('7'));
 }
+
+#[test]
+fn an_oversized_message_is_reported_although_the_server_exits_with_its_input() {
+    let scratch = Scratch::with_settings("gateway:\n  max_body_mb: 1\n");
+    // The server's exit races with the error, so once could be luck.
+    for _ in 0..10 {
+        let ran = scratch.run_with_input(&["mcp", "--", "cat"], "x".repeat((1 << 20) + 1)).exits(3);
+        assert!(ran.stderr.contains("max_body_mb"), "{}", ran.stderr);
+    }
+}

@@ -65,7 +65,7 @@ impl Rig {
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(handler)).into_future());
 
         let (service, origin) = serve(&scratch, &["--upstream", &upstream]);
-        let rig = Self { client: client(&scratch), service, scratch, origin, upstream, provider };
+        let rig = Self { client: client(), service, scratch, origin, upstream, provider };
         rig.says(&[dialect::text("Done.")]);
         rig
     }
@@ -148,9 +148,7 @@ pub fn origin(service: &Service) -> String {
     service.log().split_whitespace().find(|word| word.starts_with("http://")).unwrap().to_owned()
 }
 
-pub fn client(scratch: &Scratch) -> reqwest::Client {
-    // Opening a home installs the TLS provider, without which no client can be built.
-    scratch.home();
+pub fn client() -> reqwest::Client {
     let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
     builder.tls_certs_only([]).timeout(Duration::from_secs(120)).build().unwrap()
 }

@@ -36,8 +36,7 @@ async fn a_remote_upstream_is_reached_through_the_proxy() {
         "https://llm.invalid",
     ]));
     let request = dialect::request(Format::Chat, &[User("Hello")], false);
-    let ask =
-        || outcome(client(&scratch).post(origin(&service) + dialect::path(Format::Chat)).json(&request));
+    let ask = || outcome(client().post(origin(&service) + dialect::path(Format::Chat)).json(&request));
     let (status, body) = ask().await;
     assert!(status == 502 && body.contains("proxy authorization") && !body.contains("plum"), "{body}");
     ask().await;
