@@ -1,6 +1,6 @@
 """CPU per request and memory of Redan, beside a bare nginx proxy and LiteLLM's proxy, in one run.
 
-    python3 benches/gateway/run.py [--redan target/release/redan] [--litellm PATH] [--only PART ...]
+    python3 benches/gateway/run.py [--redan PATH] [--litellm PATH] [--text FILE] [--only PART ...]
 
 It needs Debian's nginx-light and wrk. For LiteLLM, `pip install 'litellm[proxy]==1.108.22'` somewhere.
 """
@@ -8,6 +8,7 @@ It needs Debian's nginx-light and wrk. For LiteLLM, `pip install 'litellm[proxy]
 import argparse
 import asyncio
 import json
+import os
 import random
 import re
 import resource
@@ -125,6 +126,19 @@ def requests(args: argparse.Namespace, folder: Path) -> None:
         compare("/v1/guard, 4 KB", {"Redan": (servers["Redan"], drive)})
 
 
+def busy(args: argparse.Namespace, folder: Path) -> None:
+    """Much of nginx's time goes on waking an idle core, so the ratio is at its worst when none is idle."""
+    with ExitStack() as stack:
+        for core in os.sched_getaffinity(0):
+            spinner = stack.enter_context(
+                subprocess.Popen(["nice", "-n19", "sh", "-c", "while :; do :; done"])
+            )
+            stack.callback(spinner.kill)
+            os.sched_setaffinity(spinner.pid, {core})
+        print("With no core idle:")
+        requests(argparse.Namespace(redan=args.redan, litellm=None), folder)
+
+
 def sizes(args: argparse.Namespace, folder: Path) -> None:
     with harness.mock(folder) as model, harness.redan(args.redan, folder, model.port) as server:
         for size, count in [(100_000, 20), (1_000_000, 3), (10_000_000, 1)]:
@@ -224,6 +238,7 @@ def scan(args: argparse.Namespace, folder: Path) -> None:
 
 PARTS: dict[str, Callable[[argparse.Namespace, Path], None]] = {
     "requests": requests,
+    "busy": busy,
     "sizes": sizes,
     "memory": memory,
     "streams": lambda args, folder: asyncio.run(streams(args, folder)),
@@ -238,8 +253,11 @@ def main() -> None:
     )
     parser.add_argument("--redan", default="target/release/redan", metavar="PATH")
     parser.add_argument("--litellm", metavar="PATH", help="the `litellm` program; left out if not given")
+    parser.add_argument("--text", type=Path, metavar="FILE", help="honest text, in place of Python's manual")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     args = parser.parse_args()
+    if args.text:
+        harness.CORPUS[:] = args.text.read_text().splitlines()
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     for part in args.only:
