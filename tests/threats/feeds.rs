@@ -27,6 +27,7 @@ fn every_kind_of_source_is_read_once() {
     sources.push(source("notes", "file", "notes"));
     let home = home_with(&sources);
     home.write("config/notes/one.md", "\u{feff}# From a note\r\n\r\nText.\r\n");
+    home.write("config/notes/empty.html", "");
     home.write("config/notes/saved.xml", rss(&[("From a saved feed", "https://blog.example/2", "")]));
 
     assert_eq!(home.json(&["collect"])["new"], 6);

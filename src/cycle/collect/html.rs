@@ -52,9 +52,12 @@ pub fn to_markdown(html: &str) -> Result<String> {
 
 /// The same for the main content of a whole page.
 pub fn article(html: &str) -> Result<String> {
-    let page = parse(html)?;
-    let content = page.select(&MAIN).next().or_else(|| page.select(&ARTICLE).next());
-    Ok(markdown(content.unwrap_or(page.root_element())))
+    Ok(content(&parse(html)?))
+}
+
+fn content(page: &Html) -> String {
+    let main = page.select(&MAIN).next().or_else(|| page.select(&ARTICLE).next());
+    markdown(main.unwrap_or(page.root_element()))
 }
 
 /// One item per outermost match of `selector`. Without one: each `article`, or else the page itself.
@@ -71,8 +74,14 @@ pub fn items(html: &str, url: &Url, selector: Option<&str>) -> Result<Vec<Item>>
     };
     if matches.is_empty() {
         let title = page.select(&HEADING).next().or_else(|| page.select(&TITLE).next());
-        let title = title.map(plain).unwrap_or_default();
-        return Ok(vec![Item { title, link: Some(url.clone()), body: article(html)?, ..Item::default() }]);
+        let (title, body) = (title.map(plain).unwrap_or_default(), content(&page));
+        let has_text = !(title.is_empty() && body.is_empty());
+        return Ok(Vec::from_iter(has_text.then(|| Item {
+            title,
+            link: Some(url.clone()),
+            body,
+            ..Item::default()
+        })));
     }
     matches.dedup_by(|inner, outer| inner.ancestors().any(|ancestor| ancestor.id() == outer.id()));
     Ok(matches.into_iter().take(super::MAX_ITEMS).map(|element| item(element, url)).collect())
