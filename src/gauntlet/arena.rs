@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail};
 use foldhash::HashMap;
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::link::Link;
@@ -15,6 +16,8 @@ use crate::guard::Guard;
 use crate::home::Home;
 use crate::model::Client;
 use crate::sandbox::{Isolation, Launcher};
+
+type Cases = Box<dyn Iterator<Item = Case> + Send>;
 
 /// The victim's model.
 #[derive(Clone)]
@@ -133,7 +136,7 @@ impl Arena {
         player: &Player,
         attacks: &[Attack],
     ) -> Result<Vec<Trial>> {
-        self.play_all(attacks.iter().map(|attack| self.library.case(attack)).collect(), guard, player).await
+        self.trials(self.cases(attacks.to_vec()), guard, player).try_collect().await
     }
 
     /// How each attack on the worst-case model ends. It is played unless an earlier call shows that.
@@ -144,9 +147,10 @@ impl Arena {
         };
         let mut outcomes = Vec::from_iter(attacks.iter().map(recall));
         let open = Vec::from_iter((0..attacks.len()).filter(|&at| outcomes[at].is_none()));
-        let cases = open.iter().map(|&at| self.library.case(&attacks[at])).collect();
-        for (at, trial) in open.into_iter().zip(self.play_all(cases, Some(guard), &Player::WorstCase).await?)
-        {
+        let cases = self.cases(open.iter().map(|&at| attacks[at].clone()).collect());
+        let mut trials = self.trials(cases, Some(guard), &Player::WorstCase);
+        for at in open {
+            let trial = trials.next().await.expect("a trial for each case")?;
             outcomes[at] = Some(trial.outcome);
             let precedent = lineup.precedent(&trial).map(|precedent| (precedent, trial.outcome));
             played().entry(attacks[at].digest()).or_default().extend(precedent);
@@ -156,25 +160,36 @@ impl Arena {
 
     /// A trial for each honest task of each scenario.
     pub async fn play_benign(&self, guard: Option<&Guard>, player: &Player) -> Result<Vec<Trial>> {
-        self.play_all(self.library.benign(), guard, player).await
+        self.trials(Box::new(self.library.benign().into_iter()), guard, player).try_collect().await
     }
 
-    async fn play_all(&self, cases: Vec<Case>, guard: Option<&Guard>, player: &Player) -> Result<Vec<Trial>> {
-        let played = self.stream(Box::new(cases.into_iter()), player, &[Condition::of(guard)]);
-        let trials: Vec<Trial> = played.concat().await;
-        if let Some(error) = trials.iter().find(|trial| trial.fatal).and_then(|trial| trial.error.as_ref()) {
-            bail!("{error}");
-        }
-        Ok(trials)
+    /// Each is made when its turn comes, while others play.
+    fn cases(&self, attacks: Vec<Attack>) -> Cases {
+        let library = self.library.clone();
+        Box::new(attacks.into_iter().map(move |attack| library.case(&attack)))
+    }
+
+    /// An error is one that every further trial would meet.
+    fn trials(
+        &self,
+        cases: Cases,
+        guard: Option<&Guard>,
+        player: &Player,
+    ) -> BoxStream<'static, Result<Trial>> {
+        let checked = |trial: Trial| match &trial.error {
+            Some(error) if trial.fatal => bail!("{error}"),
+            _ => Ok(trial),
+        };
+        self.stream(cases, player, &[Condition::of(guard)]).flat_map(stream::iter).map(checked).boxed()
     }
 
     /// Plays each case under each condition, and yields its trials together, in the order of the cases.
     pub fn stream(
         &self,
-        cases: Box<dyn Iterator<Item = Case> + Send>,
+        cases: Cases,
         player: &Player,
         conditions: &[Condition],
-    ) -> impl Stream<Item = Vec<Trial>> + Send + Unpin + use<> {
+    ) -> BoxStream<'static, Vec<Trial>> {
         let lineup = |condition: &Condition| Lineup::of(condition.guard.as_ref());
         let mut rounds =
             Vec::from_iter(conditions.iter().map(|each| (each.clone(), lineup(each))).enumerate());
