@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use chacha20poly1305::XChaCha20Poly1305;
 use chacha20poly1305::aead::{Aead, KeyInit, Payload};
-use redis::{Client, Connection, ConnectionAddr, RedisResult};
+use redis::{Client, Connection, ConnectionAddr, RedisError, RedisResult};
 use sha2::{Digest, Sha256};
 
 use crate::guard::SharedCounters;
@@ -69,10 +69,12 @@ impl Cluster {
     pub fn reconnect(&self) -> Result<()> {
         for line in [&self.quick, &self.bulk] {
             if line.run(|server| redis::cmd("PING").exec(server)).is_err() {
-                let connection = self
-                    .client
-                    .get_connection_with_timeout(CONNECT_TIMEOUT)
-                    .context("Redis is out of reach")?;
+                let connection =
+                    self.client.get_connection_with_timeout(CONNECT_TIMEOUT).map_err(|error| {
+                        // Or a replica that is stopping would wait for a server that hangs.
+                        *self.bulk.lock() = None;
+                        describe(error)
+                    })?;
                 connection.set_read_timeout(Some(line.timeout))?;
                 connection.set_write_timeout(Some(line.timeout))?;
                 *line.lock() = Some(connection);
@@ -175,11 +177,12 @@ impl Cluster {
 
 impl SharedCounters for Cluster {
     fn add(&self, name: &str, amount: u64, window: Duration) -> Option<u64> {
-        let key = self.key(&format!("counter {name}"));
-        let mut add = redis::pipe();
-        add.atomic().cmd("SET").arg(&key).arg((0, "NX", "EX", window.as_secs().max(1))).ignore();
-        add.cmd("INCRBY").arg(&key).arg(amount);
-        self.quick.run(|server| add.query(server)).ok().map(|(total,)| total)
+        // One command, since the client would wait out its timeout for each reply of a transaction.
+        const ADD: &str = "redis.call('SET', KEYS[1], 0, 'NX', 'EX', ARGV[1])
+                           return redis.call('INCRBY', KEYS[1], ARGV[2])";
+        let mut add = redis::cmd("EVAL");
+        add.arg((ADD, 1, self.key(&format!("counter {name}")), window.as_secs().max(1), amount));
+        self.quick.run(|server| add.query(server)).ok()
     }
 }
 
@@ -190,11 +193,15 @@ impl Line {
         result.map_err(|error| {
             // After a time-out, a late reply would be taken for the answer to the next command.
             *slot = None;
-            anyhow!("Redis: {error}")
+            describe(error)
         })
     }
 
     fn lock(&self) -> MutexGuard<'_, Option<Connection>> {
         self.connection.lock().expect("nothing panics under this lock")
     }
+}
+
+fn describe(error: RedisError) -> anyhow::Error {
+    if error.is_timeout() { anyhow!("Redis does not answer") } else { anyhow!("Redis: {error}") }
 }
