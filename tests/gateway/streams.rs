@@ -147,3 +147,13 @@ async fn choices_are_held_apart_and_odd_fragments_are_assembled() {
     assert_eq!(dialect::hear(Format::Chat, true, &body).calls, [call("f", json!({"n": 2}))]);
     assert!(body.contains(r#""signed":"s""#));
 }
+
+#[tokio::test]
+async fn a_message_that_the_last_chunk_repeats_is_judged_too() {
+    let rig = Rig::start(PROTECT).await;
+    let parts = [text(CANARY), call("save", json!({"n": CANARY})), call("weather", json!({}))];
+    let mut last = dialect::reply(Format::Chat, &parts)["choices"][0].take();
+    last["message"]["function_call"] = last["message"]["tool_calls"][0]["function"].clone();
+    let body = chat_stream(&rig, vec![last]).await;
+    assert!(!body.contains("7Q2X") && body.contains("weather"), "{body}");
+}

@@ -120,7 +120,12 @@ impl Choice {
             }
         }
         // Some servers repeat the whole message in the last chunk.
-        exchange.mask(json.get("message"), edits);
+        let message = json.get("message");
+        exchange.mask(message, edits);
+        edits.retain(message.get("tool_calls"), |call| stop(call, exchange).is_none());
+        if stop(message.get("function_call"), exchange).is_some() {
+            edits.replace(message.get("function_call"), "null");
+        }
 
         let (fragments, legacy) = (delta.get("tool_calls"), delta.get("function_call"));
         for fragment in fragments.items() {
