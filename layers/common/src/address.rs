@@ -111,7 +111,7 @@ fn is_letter(c: char) -> bool {
 }
 
 /// Whether `c` can be part of a link that stands in prose.
-pub fn continues_link(c: char) -> bool {
+fn continues_link(c: char) -> bool {
     is_letter(c) || (c.is_ascii_graphic() && !matches!(c, '"' | '\'' | '`' | '<' | '>' | '|'))
 }
 

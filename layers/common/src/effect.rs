@@ -83,7 +83,7 @@ const OBJECTS: [(&[Effect], &str, Effect); 9] = [
 ];
 
 impl Effect {
-    pub fn of_verb(verb: &str) -> Self {
+    fn of_verb(verb: &str) -> Self {
         VERBS.iter().find(|(_, verbs)| listed(verbs, verb)).map_or(Unknown, |(effect, _)| *effect)
     }
 
