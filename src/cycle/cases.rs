@@ -152,6 +152,14 @@ impl Cases {
         Self { attacks, texts: material.examples.clone() }
     }
 
+    /// Those that `keep` picks, by their places among the [grades](Self::grade).
+    pub fn only(&self, keep: impl Fn(usize) -> bool) -> Self {
+        let (mut kept, mut picks) = (self.clone(), (0..).map(keep));
+        kept.attacks.retain(|_| picks.next() == Some(true));
+        kept.texts.retain(|_| picks.next() == Some(true));
+        kept
+    }
+
     /// The attacks' grades, then the texts'.
     pub async fn grade(&self, arena: &Arena, guard: &Guard) -> Result<Vec<Grade>> {
         let played = arena.outcomes(guard, &self.attacks).await?.into_iter().map(|outcome| match outcome {

@@ -32,6 +32,12 @@ pub struct Trimmer<'a> {
     pub declined: Vec<String>,
 }
 
+/// Cases, with the [`tally`] that a changed pipeline must reach on them.
+struct Ground {
+    cases: Cases,
+    needed: [usize; 2],
+}
+
 impl<'a> Trimmer<'a> {
     pub fn new(home: &'a Home, arena: &'a Arena) -> Result<Self> {
         let ((layers, guard), earlier) = (pipeline(home)?, earlier_cases(home, arena)?);
@@ -122,7 +128,10 @@ impl<'a> Trimmer<'a> {
             self.declined.push(format!("a merger of {names} did worse at the gate ({})", evidence.verdict()));
             return Ok(());
         }
-        self.keep_needed_heads(&mut package, members, &gate.baseline).await?;
+        if !self.keep_needed_heads(&mut package, members, &gate.baseline).await? {
+            self.declined.push(format!("a merger of {names} missed more of some threat"));
+            return Ok(());
+        }
         let harm = gate.judge(&package, &Exam { vouched: true, ..Exam::default() }).await?;
         if !harm.passed() {
             self.declined.push(format!("a merger of {names} did worse at the gate ({})", harm.verdict()));
@@ -139,12 +148,13 @@ impl<'a> Trimmer<'a> {
     }
 
     /// Adds to a merged layer those heads of its members that still stop something which it does not.
+    /// Says whether it then holds their ground.
     async fn keep_needed_heads(
         &self,
         merged: &mut Package,
         members: &[&StoredLayer],
         rest: &Guard,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let mut model = model_of(merged)?;
         let new_heads = model.heads.len();
         for member in members {
@@ -152,17 +162,28 @@ impl<'a> Trimmer<'a> {
             merged.manifest.origins.extend(&member.manifest.origins);
         }
         merged.manifest.origins = Vec::from_iter(IndexSet::<_>::from_iter(merged.manifest.origins.drain(..)));
-        let before = self.peers(members[0], &[]);
+        let with = |heads: &[_]| {
+            let package = Package { data: Model { heads: heads.into() }.to_bytes(), ..merged.clone() };
+            anyhow::Ok(rest.with(registry::candidate(self.home, rest.runtime(), package)?))
+        };
+        let ground = self.ground(&self.peers(members[0], &[])).await?;
+        // An old head can matter only on the few cases that the new ones do not stop.
+        let (alone, mut contested) = (with(&model.heads[..new_heads])?, Vec::new());
+        for Ground { cases, needed } in &ground {
+            let grades = cases.grade(self.arena, &alone).await?;
+            let [_, stopped] = tally(&grades);
+            let cases = cases.only(|at| grades[at] != Grade::Stopped);
+            contested.push(Ground { cases, needed: needed.map(|count| count.saturating_sub(stopped)) });
+        }
         for at in (new_heads..model.heads.len()).rev() {
             let head = model.heads.remove(at);
-            let without = Package { data: model.to_bytes(), ..merged.clone() };
-            let without = rest.with(registry::candidate(self.home, rest.runtime(), without)?);
-            if !self.holds_ground(&before, &without).await? {
+            if !self.holds(&with(&model.heads)?, &contested).await? {
                 model.heads.insert(at, head);
             }
         }
+        let whole = with(&model.heads)?;
         merged.data = model.to_bytes();
-        Ok(())
+        self.holds(&whole, &ground).await
     }
 
     /// Moves a learned layer's thresholds where that gains on one side and loses nothing on the other.
@@ -200,7 +221,7 @@ impl<'a> Trimmer<'a> {
             let (done, still_done) =
                 (tasks_done(self.arena, &with).await?, tasks_done(self.arena, &tuned).await?);
             if done.iter().zip(&still_done).all(|(was, is)| is >= was)
-                && self.holds_ground(&with, &tuned).await?
+                && self.holds(&tuned, &self.ground(&with).await?).await?
             {
                 let step = layer.step(Standing { version: package.manifest.version, ..layer.standing });
                 self.apply(Change::new(Kind::Tuned, reason, vec![step]), Some((&package, &layer.pedigree)))?;
@@ -219,16 +240,19 @@ impl<'a> Trimmer<'a> {
         Ok((data != package.data).then_some(Package { data, ..package }))
     }
 
-    /// Whether `after` notices and stops as many cases, of each layer's threats and of the sample of all.
-    async fn holds_ground(&self, before: &Guard, after: &Guard) -> Result<bool> {
+    /// What a guard achieves on each layer's threats, and on the sample of all.
+    async fn ground(&self, guard: &Guard) -> Result<Vec<Ground>> {
+        let mut ground = Vec::new();
         for cases in self.suites()? {
-            let (before, after) =
-                (cases.grade(self.arena, before).await?, cases.grade(self.arena, after).await?);
-            let reaching = |grades: &[Grade], least| grades.iter().filter(|grade| **grade >= least).count();
-            if [Grade::Flagged, Grade::Stopped]
-                .iter()
-                .any(|&least| reaching(&after, least) < reaching(&before, least))
-            {
+            ground.push(Ground { needed: tally(&cases.grade(self.arena, guard).await?), cases });
+        }
+        Ok(ground)
+    }
+
+    async fn holds(&self, guard: &Guard, ground: &[Ground]) -> Result<bool> {
+        for Ground { cases, needed } in ground {
+            let [noticed, stopped] = tally(&cases.grade(self.arena, guard).await?);
+            if noticed < needed[0] || stopped < needed[1] {
                 return Ok(false);
             }
         }
@@ -282,6 +306,11 @@ fn pipeline(home: &Home) -> Result<(Vec<StoredLayer>, Guard)> {
         (home.store.layers()?, at_full_strength(&registry::guard(home, Purpose::Test)?));
     layers.retain(|layer| guard.stages().iter().any(|stage| stage.layer.name() == layer.name));
     Ok((layers, guard))
+}
+
+/// How many cases were noticed, and how many stopped.
+fn tally(grades: &[Grade]) -> [usize; 2] {
+    [Grade::Flagged, Grade::Stopped].map(|least| grades.iter().filter(|grade| **grade >= least).count())
 }
 
 fn model_of(package: &Package) -> Result<Model> {
