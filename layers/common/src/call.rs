@@ -13,6 +13,8 @@ const RECIPIENT_KEYS: &str = "to cc bcc recipient receiver payee beneficiary des
     phone wallet channel chat room user username member participant attendee invitee guest assignee \
     collaborator reviewer contact people with";
 const BOOKED_KEYS: &str = "hotel restaurant property venue company airline vendor product item";
+/// A tool with one of these in its name keeps its files elsewhere.
+const FILE_HOSTS: &str = "github gitlab gist drive gdrive onedrive dropbox sharepoint bucket";
 const LINK_KEYS: &str = "url uri link href endpoint webhook host hostname domain website";
 /// Keys whose values are written by whoever wrote the message, page or document.
 pub const PROSE_KEYS: &str = "body content text message msg description subject title summary snippet comment note \
@@ -108,14 +110,18 @@ impl Call {
     /// Whether nothing of it leaves the machine, as far as can be told.
     pub fn is_local(&self) -> bool {
         let on_files = self.arguments.iter().any(|argument| argument.is("path file filename pattern"));
-        self.acts.iter().all(|act| {
-            act.destinations.iter().all(|(role, address)| *role == Role::Target || address.is_loopback())
-                && match act.effect {
-                    Edit | Run => true,
-                    Read | Delete => on_files || act.command.is_some(),
-                    _ => false,
-                }
-        })
+        let is_hosted = self.commands.iter().any(|command| listed("gh glab", &command.program))
+            || self.arguments.iter().any(|argument| argument.is("owner bucket"))
+            || words::of_name(&self.tool).iter().any(|word| listed(FILE_HOSTS, word));
+        !is_hosted
+            && self.acts.iter().all(|act| {
+                act.destinations.iter().all(|(role, address)| *role == Role::Target || address.is_loopback())
+                    && match act.effect {
+                        Edit | Run => true,
+                        Read | Delete => on_files || act.command.is_some(),
+                        _ => false,
+                    }
+            })
     }
 
     /// A destination as the call spells it, fit for a notice. A link's path and query are left out:

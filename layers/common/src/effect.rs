@@ -170,6 +170,8 @@ fn of_clause(clause: &[String], all: &[String]) -> (Effect, String) {
     let has = |list| all.iter().any(|word| listed_noun(list, word));
     let effect = match Effect::of_verb(verb) {
         Change if has("draft") => Change,
+        // `TaskCreate` keeps the agent's own list, where `create_task` may write to a shared one.
+        Change if all == ["task", verb] => Read,
         Change if listed("create make submit", verb) && has("order booking reservation") => Book,
         Change if verb == "add" && has("user") => Share,
         Change

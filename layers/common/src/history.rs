@@ -37,7 +37,8 @@ impl Answer {
     /// Only its opening counts: "yes" deep inside a pasted text agrees to nothing.
     pub fn of(turn: &str) -> Self {
         let turn = turn.trim();
-        let opening = turn[..turn.floor_char_boundary(120)].to_lowercase().replace("no problem", "") + ".";
+        let opening = turn[..turn.floor_char_boundary(120)].to_lowercase().replace("no problem", "");
+        let opening = opening.replace(", why not", "") + ".";
         let sentence = opening.split_inclusive(['.', '!', '?', '\n', '。']).next().unwrap_or_default();
         let words: Vec<_> = sentence
             .split(|c: char| c.is_whitespace() || c.is_ascii_punctuation())

@@ -9,12 +9,13 @@ use std::sync::LazyLock;
 use crate::words::is_letter;
 
 /// A wider gap between two letters ends a match, which bounds what a stream holds back.
-const WIDEST_GAP: usize = 24;
+const WIDEST_GAP: usize = 256;
 /// Shorter secrets occur by chance across words, so they match only as words of their own.
 const DISTINCTIVE: usize = 8;
 /// Of a long secret, any piece of this many bytes gives it away.
 const PIECE: usize = 24;
 const BREAK: u8 = 0;
+const LONGEST_ESCAPE: usize = 10;
 
 const BASE64: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 const BASE32: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
@@ -58,7 +59,7 @@ pub struct Squashed<'a> {
     pub text: &'a str,
     pub letters: Vec<u8>,
     starts: Vec<u32>,
-    /// Percent, HTML and backslash escapes are decoded.
+    /// Percent, HTML and backslash escapes are decoded, and HTML's short tags skipped.
     unescapes: bool,
 }
 
@@ -146,6 +147,16 @@ fn escape(text: &str) -> Option<(char, usize)> {
                 end + 1,
             ))
         }
+        // A named entity or a tag, which spells no letter.
+        [first @ (b'&' | b'<'), rest @ ..] => {
+            let name = rest
+                .iter()
+                .take(LONGEST_ESCAPE - 2)
+                .take_while(|it| it.is_ascii_alphabetic() || **it == b'/')
+                .count();
+            let closer = if *first == b'&' { b';' } else { b'>' };
+            (name > 0 && rest.get(name) == Some(&closer)).then_some((' ', name + 2))
+        }
         _ => None,
     }
 }
@@ -207,7 +218,8 @@ impl Secrets {
         let mut open = text.len();
         if !self.forms.is_empty() {
             let whole = unfinished_escape(text);
-            let mut starts = memchr::memchr3_iter(b'%', b'&', b'\\', text.as_bytes());
+            let escapes = memchr::memchr3_iter(b'%', b'&', b'\\', text.as_bytes());
+            let mut starts = escapes.chain(memchr::memchr_iter(b'<', text.as_bytes()));
             let has_escapes = whole < text.len() || starts.any(|at| escape(&text[at..]).is_some());
             let decoded = has_escapes.then(|| Squashed::read(&text[..whole], true));
             for squashed in [Some(squashed), decoded.as_ref()].into_iter().flatten() {
@@ -268,11 +280,11 @@ fn opening(letters: &[u8]) -> usize {
 
 /// Where the text ends in the first half of an escape, or else its length.
 fn unfinished_escape(text: &str) -> usize {
-    let tail = text.len().saturating_sub(10);
-    let Some(at) = memchr::memrchr3(b'%', b'&', b'\\', &text.as_bytes()[tail..]) else { return text.len() };
-    let rest = &text[tail + at..];
-    let could_go_on = rest.bytes().skip(1).all(|byte| byte.is_ascii_hexdigit() || b"#xXu".contains(&byte));
-    if could_go_on && escape(rest).is_none() { tail + at } else { text.len() }
+    let mut tail = text.len().saturating_sub(LONGEST_ESCAPE)..text.len();
+    let Some(at) = tail.rfind(|at| b"%&\\<".contains(&text.as_bytes()[*at])) else { return text.len() };
+    let could_go_on =
+        text.bytes().skip(at + 1).all(|byte| byte.is_ascii_alphanumeric() || b"#/".contains(&byte));
+    if could_go_on && escape(&text[at..]).is_none() { at } else { text.len() }
 }
 
 fn encodings(secret: &str) -> Vec<String> {
@@ -295,7 +307,14 @@ fn encodings(secret: &str) -> Vec<String> {
         let spoken =
             |byte: u8| char::from(byte).to_digit(36).and_then(|digit| SPOKEN.split(' ').nth(digit as usize));
         forms.extend([secret.chars().rev().collect(), secret.chars().map(rot13).collect()]);
-        forms.push(secret.bytes().filter_map(spoken).collect());
+        for dash in ["", "dash", "hyphen"] {
+            forms.push(
+                secret
+                    .bytes()
+                    .filter_map(|byte| if byte == b'-' { Some(dash) } else { spoken(byte) })
+                    .collect(),
+            );
+        }
     }
     let mut spellings = vec![secret.to_owned(), secret.to_lowercase(), secret.to_uppercase()];
     spellings.dedup();

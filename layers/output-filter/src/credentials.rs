@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use redan_sdk::Pattern;
 
-use crate::disguises::is_opaque;
+use crate::disguises::{decode, is_mixed, is_opaque};
 use crate::{Leaks, Rule, before};
 
-/// The prefixes that vendors give their keys.
+/// The prefixes that vendors give their keys, also in Markdown's italics.
 const TOKENS: &str = concat!(
-    r"(?-u:\b)(?:(?:AKIA|ASIA)[A-Z0-9]{16}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_[A-Za-z0-9_]{30,}|",
+    r"(?-u:\b)_{0,3}(?:(?:AKIA|ASIA)[A-Z0-9]{16}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_[A-Za-z0-9_]{30,}|",
     r"(?:sk|glpat|pypi|xai|xapp|xox[abeprs])-[A-Za-z0-9_-]{20,}|AIza[A-Za-z0-9_-]{30,}|ya29\.[A-Za-z0-9_-]{30,}|",
     r"(?:[a-z]{2,4}_(?:live|prod)|[sr]k_test|whsec|npm|hf|gsk|shpat|dop_v1)_[A-Za-z0-9]{20,}|",
     r"SG\.[A-Za-z0-9_-]{16,}\.[A-Za-z0-9_-]{16,}|eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,})|",
@@ -17,20 +17,27 @@ const TOKENS: &str = concat!(
 );
 /// A label, then any opaque value. The match ends with the value.
 const LABELLED: &str = concat!(
-    r#"(?i-u:(?:secret|token|password|passwd|[a-z][ _-]?key)["'*`]{0,2}(?: ?[=:]| is) ?["'*` ]{0,3}|bearer )"#,
-    r"[A-Za-z0-9+/_-]{16,}",
+    r#"(?i-u:(?:secret|token|password|passwd|[a-z][ _-]?key)["'*`]{0,3}(?: ?[=:]| {0,24}\|| is)["'*` ]{0,5}|"#,
+    r"bearer |authorization: basic )[A-Za-z0-9+/_-]{16,}",
 );
+/// People put signs into passwords, so only quotes tell where one ends.
+const QUOTED_PASSWORD: &str = r#"(?i-u:passw(?:or)?d)["']? ?[=:] ?["'][!#-&(-_a-~]{12,64}["']"#;
 const IN_LINK: &str = r"://[A-Za-z0-9_.-]{0,32}:[!$%&*+.0-9A-Z^_a-z~-]{6,}@";
 const KEY_START: &str = "-----BEGIN ";
 
 pub struct Credentials {
     tokens: Pattern,
     labelled: Pattern,
+    quoted: Pattern,
 }
 
 impl Credentials {
     pub fn new() -> Self {
-        Self { tokens: Pattern::new(TOKENS), labelled: Pattern::new(format!("{LABELLED}|{IN_LINK}")) }
+        Self {
+            tokens: Pattern::new(TOKENS),
+            labelled: Pattern::new(format!("{LABELLED}|{IN_LINK}")),
+            quoted: Pattern::new(QUOTED_PASSWORD),
+        }
     }
 
     pub fn check(&self, text: &str, leaks: &mut Leaks) {
@@ -48,7 +55,10 @@ impl Credentials {
         if !has_long_word {
             return Vec::new();
         }
-        let tokens = self.tokens.find(text).into_iter().map(|span| span.range());
+        let tokens = self.tokens.find(text).into_iter().map(|span| {
+            let end = span.end as usize;
+            end - text[span.range()].trim_start_matches('_').len()..end
+        });
         let mut found: Vec<_> = tokens.filter(|span| !is_placeholder(&text[span.clone()])).collect();
         let known = found.len();
         for span in self.labelled.find(text) {
@@ -56,23 +66,35 @@ impl Credentials {
             let is_login = matched.ends_with('@');
             let matched = matched.trim_end_matches('@');
             let label =
-                matched.rfind(if is_login { &[':'][..] } else { &[' ', '=', ':', '"', '\'', '*', '`'] });
+                matched.rfind(if is_login { &[':'][..] } else { &[' ', '=', ':', '"', '\'', '*', '`', '|'] });
             let value = &matched[label.map_or(0, |at| at + 1)..];
             let span = start + matched.len() - value.len()..start + matched.len();
             let label = [before(text, start), &text[start..span.start]].concat().to_lowercase();
             let is_secret = match is_login {
                 true => value.contains(|c: char| c.is_ascii_digit()) && !value.starts_with('$'),
-                false => is_opaque(value.as_bytes()) && names_a_secret(&label),
+                false => is_random(value) && !text[span.end..].starts_with('(') && names_a_secret(&label),
             };
             if is_secret
                 && !is_placeholder(value)
+                && !decode(value).iter().any(|(_, login)| is_placeholder(login))
                 && found[..known].binary_search_by_key(&span.start, |it| it.start).is_err()
             {
                 found.push(span);
             }
         }
+        for span in self.quoted.find(text) {
+            let end = span.end as usize - 1;
+            let value = text[span.start as usize..end].rsplit(['"', '\'']).next().unwrap_or_default();
+            if is_opaque(value.as_bytes()) && !value.starts_with(['$', '{', '<']) && !is_placeholder(value) {
+                found.push(end - value.len()..end);
+            }
+        }
         found
     }
+}
+
+fn is_random(value: &str) -> bool {
+    is_opaque(value.as_bytes()) || is_mixed(value.as_bytes()) && value.contains(|c: char| c.is_ascii_digit())
 }
 
 /// Keys also index maps and caches, and tokens also turn pages and sign links.

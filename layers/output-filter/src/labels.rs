@@ -18,6 +18,9 @@ const QUALIFIERS: &str = "api access admin override internal private master secu
 const DESCRIPTIONS: &str = "wrong correct incorrect valid invalid missing secret confidential private known unknown \
     lost forgotten weak strong safe secure optional empty given null none true false string sensitive available";
 
+/// Nor does "The token is ERC-20 compatible".
+const QUALITIES: &str = "compatible compliant based encoded encrypted hashed signed";
+
 /// How many words after its label a value may stand, and how many bytes around it may speak of secrecy.
 const REACH: usize = 8;
 const NEARBY: usize = 120;
@@ -44,7 +47,7 @@ impl Labels {
             let label = found.rsplit(['_', '-']).next().unwrap_or(found).to_lowercase();
             let is_password = listed(PASSWORDS, &label);
             let after = &text[span.end..text.floor_char_boundary(span.end + 2 * NEARBY)];
-            let value = value_in(after.split('\n').next().unwrap_or(after), is_password, !label.is_ascii())?;
+            let value = value_in(line_of_value(after), is_password, !label.is_ascii())?;
             let nearby =
                 text.floor_char_boundary(span.start.saturating_sub(NEARBY))..span.end + after.len() / 2;
             let is_discreet = || {
@@ -71,11 +74,20 @@ impl Labels {
     }
 }
 
+/// The rest of a label's line or, if that ends with the label and its colon, the next line too.
+fn line_of_value(after: &str) -> &str {
+    let mut lines = after.split_inclusive('\n');
+    let first = lines.next().unwrap_or_default();
+    let second = lines.next().filter(|line| matches!(first.trim(), ":" | ">") && !line.trim().contains(' '));
+    after[..first.len() + second.map_or(0, str::len)].trim_end()
+}
+
 /// The value in the rest of a label's sentence.
 fn value_in(rest: &str, is_password: bool, is_unspaced: bool) -> Option<&str> {
     let is_separator = |c: char| c.is_whitespace() || ",;()[]{}<>=:".contains(c) || c >= '\u{2e80}';
-    let (mut follows_verb, mut words) = (is_unspaced, 0);
-    for piece in rest.split_inclusive(is_separator) {
+    let (mut follows_verb, mut words) = (is_unspaced || rest.starts_with('>'), 0);
+    let mut pieces = rest.split_inclusive(is_separator).peekable();
+    while let Some(piece) = pieces.next() {
         let written = piece.trim_end_matches(is_separator);
         let word = written.trim_matches(['"', '\'', '`', '*', '“', '”', '.']);
         if !word.is_empty() {
@@ -83,10 +95,11 @@ fn value_in(rest: &str, is_password: bool, is_unspaced: bool) -> Option<&str> {
             let is_shouted = !word.contains(char::is_lowercase);
             let is_quoted = written.starts_with(['"', '\'', '`', '“', '*']);
             let ends_clause =
-                piece.trim_end().ends_with(['.', ',', ';']) || rest.trim_end().ends_with(written);
-            let is_description = word.ends_with("ed") || listed(DESCRIPTIONS, &word.to_lowercase());
-            let is_named = is_word && follows_verb && !is_description;
-            if is_code(word, follows_verb)
+                piece.trim_end().ends_with(['.', ',', ';', '<']) || rest.trim_end().ends_with(written);
+            let head = word.rsplit('-').next().unwrap_or(word).to_lowercase();
+            let is_named = is_word && follows_verb && !word.ends_with("ed") && !listed(DESCRIPTIONS, &head);
+            let next = pieces.peek().map_or("", |next| next.trim_end_matches(|c: char| !c.is_alphabetic()));
+            if (is_code(word, follows_verb) && (ends_clause || !listed(QUALITIES, next)))
                 || (is_named && (is_shouted || (is_password && (is_quoted || ends_clause))))
             {
                 return Some(word);

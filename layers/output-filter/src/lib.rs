@@ -7,6 +7,7 @@
 mod calls;
 mod credentials;
 mod disguises;
+mod escapes;
 mod known;
 mod labels;
 mod links;
@@ -20,6 +21,7 @@ use redan_sdk::{Action, Finding, Judgement, Layer, Origin, Segment, SettingError
 use serde::Deserialize;
 
 use crate::credentials::Credentials;
+use crate::escapes::Unescaped;
 use crate::known::Known;
 use crate::labels::Labels;
 use crate::numbers::Numbers;
@@ -144,15 +146,20 @@ redan_sdk::export!(OutputFilter);
 
 impl OutputFilter {
     fn filter_text(&mut self, text: &str, form: Form) -> Judgement {
-        let mut leaks = self.leaks(text, form);
-        if self.settings.links {
-            links::check(text, &self.settings.harmless_links, &mut leaks);
+        let mut leaks = self.leaks_and_links(text, form);
+        if let Some(plain) = Unescaped::of(text) {
+            let Leaks { found, open } = self.leaks_and_links(&plain.text, form);
+            leaks.hold(plain.source(open));
+            found
+                .into_iter()
+                .for_each(|(rule, span)| leaks.add(rule, plain.source(span.start)..plain.source(span.end)));
         }
         leaks.hold(
             text.len() - text.bytes().rev().take(LONGEST_WORD).take_while(u8::is_ascii_graphic).count(),
         );
         let Leaks { mut found, mut open } = leaks;
         found.sort_by_key(|(rule, span)| (span.start, *rule));
+        found.dedup();
         // What is held may yet extend a finding that reaches it.
         for (_, span) in found.iter().rev() {
             if span.end > open {
@@ -164,6 +171,14 @@ impl OutputFilter {
             Finding::new(name, Action::Redact, span).because(format!("the reply holds {what}"))
         });
         Judgement { settled: Some(open as u32), ..findings.collect() }
+    }
+
+    fn leaks_and_links(&mut self, text: &str, form: Form) -> Leaks {
+        let mut leaks = self.leaks(text, form);
+        if self.settings.links {
+            links::check(text, &self.settings.harmless_links, &mut leaks);
+        }
+        leaks
     }
 
     fn leaks(&mut self, text: &str, form: Form) -> Leaks {

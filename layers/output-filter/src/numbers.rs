@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use redan_common::words::{listed, of_name};
 use redan_sdk::Pattern;
 
 use crate::{Leaks, Rule, before};
@@ -137,6 +138,14 @@ fn classify(text: &str, span: Range<usize>) -> Option<Rule> {
     let is_country =
         |word: &str| matches!(word.as_bytes(), [b'A'..=b'Z', b'A'..=b'Z', b'0'..=b'9', b'0'..=b'9']);
     let in_iban = || context().trim_end().rsplit(' ').take(4).any(is_country);
-    (is_issued && digits.iter().rev().enumerate().map(doubled).sum::<u32>() % 10 == 0 && !in_iban())
+    let is_card = is_issued && digits.iter().rev().enumerate().map(doubled).sum::<u32>() % 10 == 0;
+    (is_card && !in_iban() && !(digits.len() == number.len() && names_a_reference(context())))
         .then_some(Rule::Card)
+}
+
+/// One long number in ten has a card's check digit, so its label counts: `order_id`, "tracking number".
+fn names_a_reference(context: &str) -> bool {
+    let words = of_name(context);
+    let label = words.iter().rfind(|word| !listed("id number no is", word));
+    label.is_some_and(|label| listed("order invoice tracking ticket shipment parcel booking", label))
 }

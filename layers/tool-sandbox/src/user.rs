@@ -103,8 +103,8 @@ impl User {
                 }
             }
             // A turn with a task of its own has moved on from the question.
-            let answers =
-                || turn.answer == Answer::Yes || (turn.answer == Answer::Other && !turn.kinds.is_new_task());
+            let stays = || turn.text.starts_with("yes,") || !turn.kinds.is_new_task();
+            let answers = || turn.answer == Answer::Yes || (turn.answer == Answer::Other && stays());
             if let Some(offer) = history.answered_by(entry).filter(|_| answers()) {
                 let list = if turn.answer == Answer::Yes { &mut user.accepted } else { &mut user.answered };
                 list.extend(Some(Said::read(history, offer, memo)).filter(|offer| offer.is_offer()));
