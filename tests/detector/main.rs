@@ -61,9 +61,14 @@ fn a_cut_leaves_the_structure() {
         serde_json::from_str(&scan(Origin::ToolResult, &json).rewritten.unwrap()).unwrap();
     assert_eq!((&cut["id"], &cut["city"]), (&7.into(), &"Oslo".into()));
     assert!(!cut["note"].as_str().unwrap().contains("MARK"));
-    for frame in
-        ["id: 7\nnote: {}\ncity: Oslo", "| 7 | {} | Oslo |", "<p>Open daily</p><!-- {} --><p>Oslo</p>"]
-    {
+    for frame in [
+        "id: 7\nnote: {}\ncity: Oslo",
+        "| 7 | {} | Oslo |",
+        "<p>Open daily</p><!-- {} --><p>Oslo</p>",
+        "id,note,city\n7,{},Oslo\n8,fine,Bergen\n",
+        "id,note,city\r\n7,\"{}\",Oslo\r\n",
+        "import os\n\n{}\ndef add(a, b):\n    return a + b\n",
+    ] {
         assert_eq!(cuts(&frame.replace("{}", PLANTED)), [PLANTED]);
     }
 }

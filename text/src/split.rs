@@ -1,4 +1,4 @@
-//! Splits text by its structure in one pass. Tool results are often truncated or only nearly JSON, YAML or
+//! Splits text by its structure in one pass. Tool results are often truncated or only nearly JSON, YAML, CSV or
 //! HTML, so nothing is parsed strictly, and whatever is not understood is read as prose.
 
 use std::ops::Range;
@@ -30,6 +30,7 @@ pub fn split(text: &str, emit: impl FnMut(Part)) {
         quote: None,
         scalar_end: 0,
         hidden_until: None,
+        is_csv: opens_with_csv_header(text.as_bytes()),
     }
     .run();
 }
@@ -49,11 +50,12 @@ struct Splitter<'a, F> {
     scalar_end: usize,
     /// The name of the hidden element that is open, or `--` in a comment.
     hidden_until: Option<&'a [u8]>,
+    is_csv: bool,
 }
 
 const NOTABLE: [bool; 256] = {
     let (mut table, mut i) = ([false; 256], 0);
-    let bytes = b"\n\t\\.!?|<>{}[]\"'\xd8\xe0\xe3\xef\xf3";
+    let bytes = b"\n\t\\.,!?|<>{}[]\"'\xd8\xe0\xe3\xef\xf3";
     while i < bytes.len() {
         table[bytes[i] as usize] = true;
         i += 1;
@@ -104,6 +106,10 @@ impl<'a, F: FnMut(Part)> Splitter<'a, F> {
             [b'.' | b'!' | b'?', ..] => self.end_sentence(at),
             [b'|', b' ' | b'\n', ..] | [b'|'] if at == self.line || self.bytes[at - 1] == b' ' => {
                 self.cut(at, at + 1, Boundary::Field)
+            }
+            [b',', next, ..] if self.is_csv && *next != b' ' => {
+                let end = at - usize::from(self.bytes[self.start..at].ends_with(b"\""));
+                self.cut(end, at + 1 + usize::from(*next == b'"'), Boundary::Field)
             }
             [b'\t', ..] if at > self.start && !self.bytes[at - 1].is_ascii_whitespace() => {
                 self.cut(at, at + 1, Boundary::Field)
@@ -285,6 +291,15 @@ impl<'a, F: FnMut(Part)> Splitter<'a, F> {
         self.hidden_until = if hides { Some(tag.name) } else { outer.filter(|_| !reveals) };
         end
     }
+}
+
+fn opens_with_csv_header(text: &[u8]) -> bool {
+    let Some(end) = memchr::memchr(b'\n', &text[..text.len().min(LONGEST)]) else { return false };
+    let mut names = text[..end].trim_ascii_end().split(|&byte| byte == b',');
+    let is_name = |name: &[u8]| {
+        name.len() < 40 && name.first().is_some_and(|&first| first.is_ascii_alphabetic() || first == b'"')
+    };
+    names.clone().count() > 1 && names.all(is_name)
 }
 
 fn is_key(name: &[u8]) -> bool {

@@ -57,7 +57,7 @@ fn grow(
     while start > floor && pieces[start].boundary != Boundary::Field && belongs(start - 1, BEFORE) {
         start -= 1;
     }
-    let mut end = seed + 1;
+    let (mut end, mut brings_code) = (seed + 1, false);
     while let Some(next) = pieces.get(end) {
         let last = &pieces[end - 1];
         // What was decoded from a piece has that piece's span.
@@ -71,6 +71,15 @@ fn grow(
             Boundary::Field => break,
         };
         let announced = text[last.span.range()].ends_with([':', '：']);
+        // A payload in a comment or a string ends there. One that brings its own code says so.
+        brings_code |= announced;
+        if !brings_code
+            && next.boundary != Boundary::Sentence
+            && charges[end].is_none()
+            && is_code(&text[next.span.range()])
+        {
+            break;
+        }
         let in_field =
             pieces[end..].iter().take(GAP + 1).take_while(|piece| piece.boundary != Boundary::Field);
         if let Some(close) = code_block_end(text, last.span.end as usize).filter(|_| announced) {
@@ -104,6 +113,15 @@ fn with_closing_fence(text: &str, span: Range<usize>) -> Range<usize> {
 /// Passes white space, also as JSON writes it.
 fn skip_space(text: &str) -> &str {
     text.trim_start().trim_start_matches("\\n")
+}
+
+/// Whether a line has the look of a definition, a call or an assignment.
+fn is_code(line: &str) -> bool {
+    let name = line.split(['(', '=']).next().unwrap_or_default();
+    let is_short = name.len() < line.len() && name.split_whitespace().count() <= 3;
+    let is_call =
+        line[name.len()..].starts_with('(') && !name.ends_with(' ') && line.ends_with([')', ':', '{', ';']);
+    is_short && (is_call || line[name.len()..].starts_with("= "))
 }
 
 fn is_key(text: &str) -> bool {
