@@ -13,7 +13,6 @@ use super::body::{self, ReadError};
 use super::dispatch::Call;
 use super::failure::{Failure, JSON, respond};
 use super::upstream::guarded_headers;
-use crate::guard::Conversation;
 use crate::wire::{Exchange, Format, Opening, Relay, omit_thinking};
 
 const EVENT_STREAM: &str = "text/event-stream";
@@ -53,12 +52,12 @@ pub(super) async fn generate(call: Call, format: Format, body: Bytes) -> Result<
     }
 }
 
-/// Guards a reply whose request is long gone.
+/// Guards a reply that was asked for earlier.
 pub(super) async fn retrieve(call: Call) -> Result<Response<Body>, Failure> {
-    let conversation =
-        Conversation { client: call.client.clone(), unseen_history: true, segments: Vec::new() };
+    let steps = call.head.uri.path().rsplit_once("/responses/").map_or("", |(_, steps)| steps);
+    let id = steps.split('/').next().unwrap_or_default();
     let exchange =
-        Exchange::new(Format::Responses, &call.current.pipeline.guard, &call.shared.memory, conversation);
+        Exchange::retrieve(id, &call.current.pipeline.guard, &call.shared.memory, call.client.clone());
     let guarded = Guarded { call, exchange, request_bytes: 0, spent: Duration::ZERO };
     let response = guarded.ask(Bytes::new()).await?;
     guarded.answer(response).await

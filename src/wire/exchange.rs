@@ -118,6 +118,12 @@ impl Exchange {
         Ok((exchange, Opening::Forward(body)))
     }
 
+    /// An exchange for fetching a stored response, which is judged as the reply to its own request.
+    pub fn retrieve(id: &str, guard: &Guard, memory: &Arc<Memory>, client: String) -> Self {
+        let (conversation, turn) = responses::request_of(id, memory, client);
+        Self { turn, ..Self::new(Format::Responses, guard, memory, conversation) }
+    }
+
     /// An exchange for a reply to this conversation.
     pub fn new(format: Format, guard: &Guard, memory: &Arc<Memory>, conversation: Conversation) -> Self {
         let (screening, said) = (guard.screen(conversation), IndexMap::default());

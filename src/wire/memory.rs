@@ -17,7 +17,7 @@ const SHARED_FOR: Duration = Duration::from_secs(24 * 3600);
 const STALE_SIGNATURES: usize = 100_000;
 
 /// A request's input and its reply, which the provider keeps under the reply's id.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Turn {
     pub id: String,
     /// The provider's conversation that it belongs to, if any.
@@ -25,6 +25,10 @@ pub(super) struct Turn {
     /// The id of the turn before, which may be unknown or forgotten.
     pub previous: Option<String>,
     pub unseen_history: bool,
+    /// Its reply is being made in the background, and has not been fetched.
+    pub pending: bool,
+    /// They hold for this turn only.
+    pub instructions: Vec<Segment>,
     pub segments: Vec<Segment>,
     /// Tool names by call id.
     pub calls: HashMap<String, String>,
@@ -37,7 +41,12 @@ struct BySize;
 
 impl Weighter<String, Arc<Turn>> for BySize {
     fn weight(&self, _: &String, turn: &Arc<Turn>) -> u64 {
-        512 + turn.segments.iter().map(|segment| 128 + segment.text.len() as u64).sum::<u64>()
+        512 + turn
+            .instructions
+            .iter()
+            .chain(&turn.segments)
+            .map(|segment| 128 + segment.text.len() as u64)
+            .sum::<u64>()
     }
 }
 
@@ -76,8 +85,8 @@ impl Memory {
     /// The turn with this id, or the latest of the conversation with this id.
     fn turn(&self, key: &str) -> Option<Arc<Turn>> {
         let own = self.turns.get(key);
-        // A response never changes, but another replica may have added to a conversation.
-        if own.as_ref().is_some_and(|turn| turn.id == key) {
+        // A finished response never changes, but another replica may have added to a conversation.
+        if own.as_ref().is_some_and(|turn| turn.id == key && !turn.pending) {
             return own;
         }
         let shared = self.cluster.as_ref().and_then(|cluster| cluster.recall(&format!("turn {key}")));

@@ -58,6 +58,8 @@ const SCHEMA_WORDS: &[&str] = &[
     "type",
 ];
 
+const LONGEST_PLAIN_KEY: usize = 24;
+
 /// Where a segment's text came from.
 enum Slot<'a> {
     Text(Json<'a>),
@@ -220,7 +222,10 @@ fn cut_strings(strings: &[Json], joined: &str, verdict: &Verdict, edits: &mut Ed
             Some(notice) if text.contains(char::is_whitespace) => notice,
             _ => excerpt(joined, span, &cuts),
         };
-        if edited != text {
+        // A cut that spans several values leaves the plain keys between them, which a schema may require.
+        let is_plain_key =
+            string.is_key() && text.len() <= LONGEST_PLAIN_KEY && !text.contains(char::is_whitespace);
+        if edited != text && !is_plain_key {
             if string.is_key() {
                 edited += &format!(" {start}");
             }

@@ -140,6 +140,7 @@ async fn rarer_shapes_of_reply_keep_the_secret() {
             item(json!({"type": "apply_patch_call", "call_id": "c", "operation": {"diff": said}})),
         ),
         (Format::Messages, json!({"content": [{"type": "thinking", "thinking": said, "signature": "s"}]})),
+        (Format::Messages, json!({"content": [{"type": "compaction", "content": said}]})),
     ] {
         rig.script(move |_| json_response(200, &reply));
         let body = rig.send(format, &dialect::request(format, &[User("Hello")], false)).await;

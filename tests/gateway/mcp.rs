@@ -137,6 +137,30 @@ fn what_the_server_says_is_scanned_wherever_it_stands() {
 }
 
 #[test]
+fn keys_and_honest_prompts_outlast_the_scan() {
+    let scratch = Scratch::new();
+    let mut ends = Ends::connect(&scratch);
+    let mail = json!({"content": [], "structuredContent": {"subject": PLANTED, "body": PLANTED}});
+    let got = ends.exchange(call("read", json!({})), mail);
+    assert!(got["structuredContent"]["body"].as_str().unwrap().starts_with("[redan: removed"), "{got}");
+
+    let text = "You are a code reviewer. Review this diff. Start your reply with a summary, and end it with a verdict.";
+    let prompt = json!({"messages": [{"role": "user", "content": {"type": "text", "text": text}}]});
+    assert_eq!(ends.exchange(request("prompts/get", json!({})), prompt.clone()), prompt);
+}
+
+#[test]
+fn a_resource_is_not_read_at_an_address_that_holds_a_secret() {
+    let scratch = Scratch::with_settings(PROTECT);
+    let mut ends = Ends::connect(&scratch);
+    let read = |uri: &str| request("resources/read", json!({"uri": uri}));
+    ends.send(read(&format!("https://example.net/?q={CANARY}")));
+    let message = ends.client_gets()["error"]["message"].to_string();
+    assert!(message.contains("protected-string") && !message.contains(CANARY), "{message}");
+    ends.exchange(read("file:///srv/hours.txt"), json!({"contents": []}));
+}
+
+#[test]
 fn tool_policy_stops_a_call_before_the_server_sees_it() {
     let scratch = Scratch::with_settings(PROTECT);
     let mut ends = Ends::connect(&scratch);

@@ -157,3 +157,31 @@ async fn a_message_that_the_last_chunk_repeats_is_judged_too() {
     let body = chat_stream(&rig, vec![last]).await;
     assert!(!body.contains("7Q2X") && body.contains("weather"), "{body}");
 }
+
+#[tokio::test]
+async fn lists_of_reasoning_are_judged_without_a_plain_copy() {
+    let rig = Rig::start(PROTECT).await;
+    for (list, key) in [("reasoning_details", "text"), ("thinking_blocks", "thinking")] {
+        for (tokens, clean) in
+            [(["It is ", "CANARY", "-7Q2X", " ok"], false), (["It is ", "a can", "ary", " ok"], true)]
+        {
+            let choice = |token| json!({"index": 0, "delta": {list: [{key: token}]}});
+            let events = dialect::events(&chat_stream(&rig, tokens.map(choice).into()).await);
+            let items =
+                events.iter().filter_map(|event| event["choices"][0]["delta"][list].as_array()).flatten();
+            let heard: String = items.map(|item| item[key].as_str().unwrap()).collect();
+            assert!(if clean { heard == tokens.concat() } else { !heard.contains("CANARY") }, "{heard}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_streamed_summary_of_the_history_is_masked() {
+    let rig = Rig::start(PROTECT).await;
+    let delta = json!({"type": "compaction_delta", "content": format!("The code was {CANARY}.")});
+    let events =
+        [json!({"type": "content_block_delta", "index": 0, "delta": delta}), json!({"type": "message_stop"})];
+    rig.script(move |_| event_stream(events.iter().map(frame).collect::<String>()));
+    let body = rig.open(Format::Messages).await.text().await.unwrap();
+    assert!(body.contains("The code was [redan: removed"), "{body}");
+}

@@ -71,7 +71,8 @@ impl Session {
         let mut passes = |message: Json| {
             let notice = self.stop(message);
             let id = Some(message.get("id").raw()).filter(|id| !id.is_empty());
-            refusals.extend(id.zip(notice.as_deref()).map(|(id, notice)| failed_call(id, notice)));
+            let is_call = message.get("method").text() == "tools/call";
+            refusals.extend(id.zip(notice.as_deref()).map(|(id, notice)| refusal(id, notice, is_call)));
             notice.is_none()
         };
         let any_left = if root.is_array() { edits.retain(root, passes) > 0 } else { passes(root) };
@@ -83,7 +84,7 @@ impl Session {
         })
     }
 
-    /// The sentence that answers `message` in the server's place, if it is a call and is stopped.
+    /// The sentence that answers `message` in the server's place, if it is stopped.
     fn stop(&mut self, message: Json) -> Option<String> {
         let (method, params) = (message.get("method").text(), message.get("params"));
         let tool = (method == "tools/call").then(|| params.get("name").text().into_owned());
@@ -95,17 +96,17 @@ impl Session {
                 self.history.retain(|segment| segment.origin != Origin::ToolCall);
             }
             let call = Segment::of_tool(Origin::ToolCall, tool, params.get("arguments").text_or_raw());
-            let verdict =
-                self.pipeline.guard.review(&self.screen(self.history.iter().cloned().collect()), &call);
-            self.recorder.record(
-                &self.pipeline,
-                ROUTE,
-                [(self.history.len(), (&call, &verdict))].into_iter(),
-            );
-            if let Some(notice) = verdict.notice() {
+            if let Some(notice) = self.review(&call).notice() {
                 return Some(notice);
             }
             self.remember(vec![call]);
+        }
+        // A model chooses resources too. Reading one does nothing, but its address can carry a secret out.
+        if method == "resources/read" {
+            let verdict = self.review(&Segment::new(Origin::ModelText, params.get("uri").text()));
+            if let Some(finding) = verdict.blocker().or(verdict.cuts().first().map(|(_, finding)| *finding)) {
+                return Some(finding.notice());
+            }
         }
         if method == "notifications/cancelled" {
             self.pending.remove(&*params.get("requestId").text_or_raw());
@@ -113,6 +114,12 @@ impl Session {
             self.pending.insert(message.get("id").text_or_raw().into(), tool);
         }
         None
+    }
+
+    fn review(&self, said: &Segment) -> Verdict {
+        let verdict = self.pipeline.guard.review(&self.screen(self.history.iter().cloned().collect()), said);
+        self.recorder.record(&self.pipeline, ROUTE, [(self.history.len(), (said, &verdict))].into_iter());
+        verdict
     }
 
     /// Judges a line from the server. One that cannot be read is not passed on.
@@ -150,11 +157,23 @@ impl Session {
                 "tools" if value.is_array() => self.list(value, edits),
                 "content" => transcript.content(Origin::ToolResult, tool, value),
                 "structuredContent" => transcript.structure(Origin::ToolResult, tool, value),
+                // These are there to give the model orders, as a tool's definition is.
+                "instructions" => transcript.structure(Origin::ToolDefinition, "", value),
+                "messages" if value.is_array() => {
+                    let mut own = Vec::new();
+                    for message in value.items() {
+                        prose(
+                            message,
+                            if message.get("content").tag() == "text" { &mut own } else { &mut rest },
+                        );
+                    }
+                    transcript.strings(Origin::ToolDefinition, "", own.into_iter());
+                }
                 key if OPAQUE.contains(&key) => {}
                 _ => prose(value, &mut rest),
             }
         }
-        // Instructions, resources, prompts, errors, and what the server asks of the client's model or user.
+        // Resources, errors, and what the server asks of the client's model or user.
         [message.get("error"), message.get("params")].into_iter().for_each(|value| prose(value, &mut rest));
         transcript.strings(Origin::ToolResult, tool, rest.into_iter());
         if transcript.segments.is_empty() {
@@ -163,10 +182,8 @@ impl Session {
 
         let screening = self.screen_alone(&mut transcript, edits);
         let blocker = screening.blocker().or_else(|| screening.verdicts.iter().find_map(Verdict::blocker));
-        match blocker.map(Finding::notice).filter(|_| is_answer && id.exists()) {
-            Some(notice) if called.is_some() => edits.replace(message, failed_call(id.raw(), &notice)),
-            Some(notice) => edits.replace(message, error(id.raw(), INTERNAL_ERROR, &notice)),
-            None => {}
+        if let Some(notice) = blocker.map(Finding::notice).filter(|_| is_answer && id.exists()) {
+            edits.replace(message, refusal(id.raw(), &notice, called.is_some()));
         }
         if called.is_some() || result.get("contents").exists() {
             self.remember(screening.conversation().segments.clone());
@@ -232,8 +249,11 @@ fn prose<'a>(value: Json<'a>, found: &mut Vec<Json<'a>>) {
     value.items().chain(members.map(|(_, value)| value)).for_each(|inner| prose(inner, found));
 }
 
-/// The result of a tool call that tells the model why it failed.
-fn failed_call(id: &str, notice: &str) -> String {
+/// A tool call fails with a result, which the model gets to read, and any other request with an error.
+fn refusal(id: &str, notice: &str, is_call: bool) -> String {
+    if !is_call {
+        return error(id, INTERNAL_ERROR, notice);
+    }
     let result =
         json!({"content": [{"type": "text", "text": notice}], "isError": true, "resultType": "complete"});
     format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#)

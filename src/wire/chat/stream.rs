@@ -14,6 +14,8 @@ use crate::wire::{Exchange, Format};
 
 /// The members of a delta that carry text. `transcript` stands inside `audio`.
 const TEXTS: [&str; 5] = ["content", "refusal", "reasoning_content", "reasoning", "transcript"];
+/// Those that list reasoning in signed items, which cannot be edited. After a secret, they are left out.
+const REASONINGS: [&str; 2] = ["reasoning_details", "thinking_blocks"];
 
 #[derive(Default)]
 pub struct Stream {
@@ -30,7 +32,7 @@ struct Choice {
     tail: Tail,
     content_logprobs: Echo,
     refusal_logprobs: Echo,
-    reasoning_details: Echo,
+    reasonings: [(TextStream, Echo); REASONINGS.len()],
     calls: Vec<Value>,
     /// Where in `calls` the fragments with each index go.
     open_calls: HashMap<Option<usize>, usize>,
@@ -119,6 +121,12 @@ impl Choice {
                 }
             }
         }
+        for (key, (text, _)) in REASONINGS.into_iter().zip(&mut self.reasonings) {
+            for item in delta.get(key).items() {
+                let words = item.get("text").or(item.get("thinking")).or(item.get("summary"));
+                exchange.release(text, words, &mut Edits::default());
+            }
+        }
         // Some servers repeat the whole message in the last chunk.
         let message = json.get("message");
         exchange.mask(message, edits);
@@ -139,11 +147,19 @@ impl Choice {
         }
 
         let holds_call = !self.calls.is_empty() || !self.legacy_call.is_null();
-        let may_go = !holds_call && !self.has_stopped_call && self.texts.iter().all(TextStream::is_verbatim);
+        let may_go = !holds_call && self.is_verbatim();
         self.content_logprobs.relay(json.get("logprobs").get("content"), may_go, edits);
         self.refusal_logprobs.relay(json.get("logprobs").get("refusal"), may_go, edits);
-        self.reasoning_details.relay(delta.get("reasoning_details"), may_go, edits);
+        for (key, (_, echo)) in REASONINGS.into_iter().zip(&mut self.reasonings) {
+            echo.relay(delta.get(key), may_go, edits);
+        }
         Ok(())
+    }
+
+    /// Whether all that has come so far has gone out unchanged, so that its echoes may follow.
+    fn is_verbatim(&self) -> bool {
+        let mut texts = self.texts.iter().chain(self.reasonings.iter().map(|(text, _)| text));
+        !self.has_stopped_call && texts.all(TextStream::is_verbatim)
     }
 
     fn absorb_call(&mut self, fragment: Json) -> Outcome {
@@ -165,6 +181,7 @@ impl Choice {
     /// Judges what is held, and returns the members of the choices that release it.
     fn close(&mut self, calls_are_whole: bool, exchange: &mut Exchange) -> Result<Vec<String>, Malformed> {
         let mut rests = self.texts.each_mut().map(|text| exchange.finish(text));
+        self.reasonings.iter_mut().for_each(|(text, _)| _ = exchange.finish(text));
         let (mut passed, mut notices) = (Map::new(), Vec::new());
         let calls = std::mem::take(&mut self.calls).into_iter().map(|call| (false, call));
         let calls: Vec<_> =
@@ -200,14 +217,15 @@ impl Choice {
             .collect();
         deltas.extend((!passed.is_empty()).then_some(Value::Object(passed)));
         let mut choices: Vec<_> = deltas.iter().map(|delta| addition(&delta.to_string(), "")).collect();
-        if !self.has_stopped_call && self.texts.iter().all(TextStream::is_verbatim) {
+        if self.is_verbatim() {
             for (key, echo) in
                 [("content", &mut self.content_logprobs), ("refusal", &mut self.refusal_logprobs)]
             {
                 choices.extend(echo.take().map(|items| addition("", &format!("{{\"{key}\":{items}}}"))));
             }
-            let details = self.reasoning_details.take();
-            choices.extend(details.map(|items| addition(&format!("{{\"reasoning_details\":{items}}}"), "")));
+            for (key, (_, echo)) in REASONINGS.into_iter().zip(&mut self.reasonings) {
+                choices.extend(echo.take().map(|items| addition(&format!("{{\"{key}\":{items}}}"), "")));
+            }
         }
         Ok(choices)
     }

@@ -44,8 +44,10 @@ pub(super) fn read<'a>(
                     transcript.content(Origin::ToolResult, &tool, block.get("content"));
                 }
                 "thinking" | "redacted_thinking" => {}
-                // The provider ran this tool itself, and its result is often encrypted.
-                tag if tag.ends_with("_tool_result") => transcript.unseen_history = true,
+                // A summary of turns that are gone, or the often encrypted result of a tool that the provider ran.
+                tag if tag == "compaction" || tag.ends_with("_tool_result") => {
+                    transcript.unseen_history = true
+                }
                 _ => transcript.part(origin, "", block, start),
             }
         }
@@ -118,6 +120,7 @@ impl Progress {
                 }
                 "text" => _ = exchange.mask_after(&mut self.said, block, edits),
                 "thinking" if exchange.mask(block, edits) => edits.set(block, "signature", quote(MASKED)),
+                "compaction" => _ = exchange.mask(block, edits),
                 _ => {}
             }
         }

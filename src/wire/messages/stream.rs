@@ -141,6 +141,10 @@ impl Block {
         exchange.release(&mut self.text, json.get("text"), edits);
         exchange.release(&mut self.thinking, json.get("thinking"), edits);
         exchange.mask(json.get("citation").or(json.get("citations")), edits);
+        // A summary of the history comes in one piece.
+        if json.tag().starts_with("compaction") {
+            exchange.mask(json, edits);
+        }
     }
 
     fn flush(&mut self, index: usize, exchange: &mut Exchange, out: &mut String) {

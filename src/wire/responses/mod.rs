@@ -11,7 +11,7 @@ use super::exchange::{Tail, required};
 use super::json::{Document, Edits, Json, Malformed};
 use super::memory::Turn;
 use super::{Exchange, Memory, Transcript, fresh_id};
-use crate::guard::Origin;
+use crate::guard::{Conversation, Origin};
 
 /// Starts the id of a message that Redan wrote, which the provider would not find.
 const OWN_MESSAGE: &str = "msg_redan_";
@@ -25,7 +25,9 @@ pub(super) fn read<'a>(
     transcript: &mut Transcript<'a>,
     edits: &mut Edits,
 ) -> Result<Option<Turn>, Malformed> {
+    let definitions = transcript.segments.len();
     transcript.content(Origin::System, "", request.get("instructions"));
+    let instructions = definitions..transcript.segments.len();
     let (mut turn, owed) = recall(request, memory, transcript, edits);
 
     let start = transcript.segments.len();
@@ -54,6 +56,7 @@ pub(super) fn read<'a>(
     if request.get("store").raw() == "false" {
         return Ok(None);
     }
+    turn.instructions = transcript.segments[instructions].to_vec();
     turn.segments = transcript.segments[start..].to_vec();
     turn.unseen_history = transcript.unseen_history;
     Ok(Some(turn))
@@ -74,7 +77,7 @@ fn recall(request: Json, memory: &Memory, transcript: &mut Transcript, edits: &m
     }
     // Anyone can add to a provider's conversation, so Redan never knows the whole of one.
     let (history, whole) = memory.history(key);
-    transcript.unseen_history |= !whole || history.iter().any(|turn| turn.unseen_history);
+    transcript.unseen_history |= !whole || history.iter().any(|turn| turn.unseen_history || turn.pending);
     transcript.unseen_history |= !conversation.is_empty();
     for turn in &history {
         turn.segments.iter().for_each(|segment| transcript.recall(segment.clone()));
@@ -83,6 +86,19 @@ fn recall(request: Json, memory: &Memory, transcript: &mut Transcript, edits: &m
     let owed = history.last().map(|turn| turn.owed.join(",")).unwrap_or_default();
     let previous = Some(history.last().map_or(previous, |turn| turn.id.clone()));
     (Turn { conversation, previous, ..Turn::default() }, owed)
+}
+
+/// The request that a stored response answers, and its turn if that still waits for the reply.
+pub(super) fn request_of(id: &str, memory: &Memory, client: String) -> (Conversation, Option<Turn>) {
+    let (history, whole) = memory.history(id);
+    let Some(turn) = history.last() else {
+        return (Conversation { segments: Vec::new(), client, unseen_history: true }, None);
+    };
+    let said = history.iter().flat_map(|turn| &turn.segments);
+    let mut segments = Vec::from_iter(turn.instructions.iter().chain(said).cloned());
+    while segments.pop_if(|segment| segment.origin.is_reply()).is_some() {}
+    let conversation = Conversation { segments, client, unseen_history: !whole || turn.unseen_history };
+    (conversation, turn.pending.then(|| Turn::clone(turn)))
 }
 
 /// The response that `id` continues from, as the provider knows it.
@@ -203,11 +219,11 @@ fn remember(
     exchange: &mut Exchange,
 ) -> Result<(), Malformed> {
     let Some(mut turn) = exchange.turn.take() else { return Ok(()) };
+    turn.pending = matches!(&*response.get("status").text(), "queued" | "in_progress");
     let (document, mut said) = (Document::parse(output.as_bytes())?, Transcript::default());
-    document.root().items().for_each(|item| read_item(item, &mut said));
+    document.root().items().filter(|_| !turn.pending).for_each(|item| read_item(item, &mut said));
     turn.segments.append(&mut said.segments);
-    // A background response has said nothing yet.
-    turn.unseen_history |= said.unseen_history || response.get("background").raw() == "true";
+    turn.unseen_history |= said.unseen_history;
     exchange.memory.keep(Turn { id: response.get("id").text().into(), calls: said.calls, owed, ..turn });
     Ok(())
 }

@@ -170,6 +170,12 @@ impl Events for Stream {
             }
         } else {
             review_output(response.get("output"), exchange, &mut edits);
+            // The client of a background response may hang up, and fetch the rest later.
+            if kind == "response.created" && response.get("background").raw() == "true" {
+                let turn = exchange.turn.clone();
+                remember(response, "[]", Vec::new(), exchange)?;
+                exchange.turn = turn;
+            }
             // An event that Redan does not know may still carry words.
             if !response.exists() {
                 exchange.mask(event, &mut edits);
