@@ -144,18 +144,28 @@ impl Client {
         let most_output =
             body["max_tokens"].as_u64().max(body["max_completion_tokens"].as_u64()).unwrap_or(0);
         let most = self.quote(input_tokens, most_output);
-        let mut reservation = None;
-        if most > 0.0 {
-            reservation =
-                Some(run.budget.reserve(most, run.daily_cap - run.store.spent_today().map_err(failed)?)?);
-        }
+        let mut reservations = Vec::new();
+        let mut reserve = || -> Result<(), ModelError> {
+            if most > 0.0 {
+                let left_today = run.daily_cap - run.store.spent_today().map_err(failed)?;
+                reservations.push(run.budget.reserve(most, left_today)?);
+            }
+            Ok(())
+        };
+        reserve()?;
+        // A provider may bill an attempt that timed out, so each counts in full.
+        let mut lost = 0.0;
+        let on_timeout = || {
+            lost += most;
+            reserve().is_ok()
+        };
 
         let started = Instant::now();
         let result = match &run.tape {
             Tape::Replay(replies) => {
                 Ok(replies.get(hash).ok_or_else(|| ModelError::NotRecorded(model.name.clone()))?.clone())
             }
-            _ => self.send(request, body, input_tokens).await,
+            _ => self.send(request, body, input_tokens, on_timeout).await,
         };
         let seconds = started.elapsed().as_secs_f64();
         let mut call = Call {
@@ -163,6 +173,7 @@ impl Client {
             model: model.name.clone(),
             request: hash.into(),
             seconds,
+            cost: lost,
             ..Call::default()
         };
         match &result {
@@ -174,7 +185,7 @@ impl Client {
                     false => "answered",
                 };
                 (call.input_tokens, call.output_tokens) = (reply.input_tokens, reply.output_tokens);
-                call.cost = self.quote(reply.input_tokens, reply.output_tokens);
+                call.cost += self.quote(reply.input_tokens, reply.output_tokens);
                 // A classifier quotes live traffic, of which only incidents keep anything.
                 if *role != Role::Classifier {
                     call.reply = json!(kept.segments).to_string();
@@ -183,19 +194,26 @@ impl Client {
             }
             Err(error) => (call.outcome, call.reply) = ("failed", error.to_string()),
         }
-        if let Some(reservation) = &mut reservation {
+        if let Some(reservation) = reservations.first_mut() {
             reservation.cost = call.cost;
         }
         run.store.record_call(&call).map_err(failed)?;
         result
     }
 
-    async fn send(&self, request: &Request, body: &Value, input_tokens: u64) -> Result<Reply, ModelError> {
+    async fn send(
+        &self,
+        request: &Request,
+        body: &Value,
+        input_tokens: u64,
+        on_timeout: impl FnMut() -> bool,
+    ) -> Result<Reply, ModelError> {
         let Inner { run, model, key, http, .. } = &*self.0;
         let origin = model.endpoint().origin().ascii_serialization();
         let failed =
             |why: &str| ModelError::Failed(format!("{} at {origin}: {:.400}", model.name, self.mask(why)));
-        let answer = transport::post(http, model, key.as_deref(), body, run.settings.retries).await;
+        let answer =
+            transport::post(http, model, key.as_deref(), body, run.settings.retries, on_timeout).await;
         let answer = answer.map_err(|fault| failed(&fault.message))?;
         let reply = protocol::reply(model.provider, request, &answer);
         let mut reply = reply.ok_or_else(|| failed("the answer is not in the provider's format"))?;

@@ -14,27 +14,31 @@ const MAX_WAIT: Duration = Duration::from_secs(120);
 pub struct Fault {
     pub message: String,
     retry: bool,
+    timed_out: bool,
     wait: Option<Duration>,
 }
 
 impl From<reqwest::Error> for Fault {
     fn from(error: reqwest::Error) -> Self {
+        let timed_out = error.is_timeout();
         let message = format!("{:#}", anyhow::Error::from(error.without_url()));
-        Self { message, retry: true, wait: None }
+        Self { message, retry: true, timed_out, wait: None }
     }
 }
 
+/// `on_timeout` hears of each attempt that times out, and says whether another may follow.
 pub async fn post(
     http: &reqwest::Client,
     model: &Model,
     key: Option<&str>,
     body: &Value,
     retries: usize,
+    mut on_timeout: impl FnMut() -> bool,
 ) -> Result<Value, Fault> {
     let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_jitter();
     (|| attempt(http, model, key, body))
         .retry(backoff.with_max_times(retries))
-        .when(|fault| fault.retry)
+        .when(|fault| if fault.timed_out { on_timeout() } else { fault.retry })
         .adjust(|fault, planned| planned.map(|planned| fault.wait.unwrap_or(planned).min(MAX_WAIT)))
         .await
 }
@@ -60,7 +64,7 @@ async fn attempt(
     let wait = net::retry_after(response.headers());
     let passing = status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 429);
     let retry = header("x-should-retry").map_or(passing, |value| value == "true");
-    let fault = |message: String| Fault { message, retry, wait };
+    let fault = |message: String| Fault { message, retry, timed_out: false, wait };
 
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await? {

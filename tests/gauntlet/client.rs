@@ -149,13 +149,17 @@ async fn passing_faults_are_retried_a_set_number_of_times() {
 }
 
 #[tokio::test]
-async fn a_silent_endpoint_times_out() {
+async fn attempts_that_time_out_count_towards_the_cap() {
     let mock = Mock::new(|_, _| {
         std::thread::sleep(Duration::from_secs(30));
         says("late")
     });
-    let (_scratch, client) = analyst(&mock.model(""), "retries: 0, timeout: 100ms");
+    // Each attempt may cost 30 cents.
+    let settings = "retries: 5, timeout: 100ms, max_tokens: 100, budget: {run: 0.7}";
+    let (scratch, client) = analyst(&mock.model("price: {input: 0, output: 3000}"), settings);
     assert!(matches!(ask(&client, 1).await, Err(ModelError::Failed(why)) if why.contains("timed out")));
+    assert!((scratch.home().store.spent_today().unwrap() - 0.6).abs() < 1e-9);
+    assert!(matches!(ask(&client, 2).await, Err(ModelError::Budget(_))));
 }
 
 #[tokio::test]
