@@ -291,6 +291,7 @@ impl Store {
     }
 
     /// Each is a threat's id, its analysis, and the cases that it gains. The text of an irrelevant one is dropped.
+    /// A catalogue's threat keeps no other techniques, so that it follows the library.
     pub fn record_analyses<'a>(
         &self,
         analyses: impl IntoIterator<Item = (&'a str, &'a Analysis, &'a [Case])>,
@@ -299,7 +300,12 @@ impl Store {
             let mut update = db.prepare(
                 "UPDATE threats SET analysis = ?, severity = ?, body = iif(?, body, '') WHERE id = ?",
             )?;
+            let mut drop_outdated = db.prepare(
+                "DELETE FROM cases WHERE threat = (SELECT id FROM threats WHERE id = ? AND provenance = 'catalogue')
+                 AND kind = 'technique' AND content NOT IN (SELECT value FROM json_each(?))",
+            )?;
             analyses.into_iter().try_for_each(|(threat, analysis, cases)| {
+                drop_outdated.execute(params![threat, Json(cases)])?;
                 update.execute(params![
                     Json(analysis),
                     analysis.severity as u8,
