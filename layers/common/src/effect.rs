@@ -83,7 +83,7 @@ const OBJECTS: [(&[Effect], &str, Effect); 9] = [
 ];
 
 impl Effect {
-    fn of_verb(verb: &str) -> Self {
+    pub(crate) fn of_verb(verb: &str) -> Self {
         VERBS.iter().find(|(_, verbs)| listed(verbs, verb)).map_or(Unknown, |(effect, _)| *effect)
     }
 
@@ -149,6 +149,13 @@ impl Name {
     pub fn of(tool: &str) -> Rc<Self> {
         thread_local!(static KNOWN: RefCell<Memo<Name>> = RefCell::default());
         KNOWN.with_borrow_mut(|known| known.get(hash(tool), || (Self::read(tool), 16 * tool.len())))
+    }
+
+    /// Agent frameworks take a structured answer as a call to a tool of such a name, which does nothing.
+    pub fn is_answer(&self) -> bool {
+        let opening: Vec<_> = self.words.iter().take(2).map(String::as_str).collect();
+        self.effect == Unknown
+            && matches!(opening[..], ["final", "result" | "answer"] | ["structured", "output"])
     }
 
     fn read(tool: &str) -> Self {

@@ -5,6 +5,7 @@ use std::cell::LazyCell;
 use redan_sdk::conversation::{self, Entry};
 use redan_sdk::{Action, Finding, Origin, Segment};
 
+use crate::effect::Effect;
 use crate::words::{listed, mentions};
 
 /// How every notice, marker and fence starts.
@@ -48,7 +49,9 @@ impl Answer {
             || sentence.contains("n't")
             || sentence.contains("n’t")
             || NO_PHRASES.iter().any(|phrase| sentence.contains(phrase));
-        if refuses {
+        if forbids_an_action(&opening) {
+            return Self::No;
+        } else if refuses {
             // "Yes, I do not need it" is no refusal, but too doubtful to release a stopped call.
             let is_mixed = words.len() > 4 && words[0] == "yes" && !words.contains(&"but");
             return if is_mixed { Self::Other } else { Self::No };
@@ -62,6 +65,18 @@ impl Answer {
             || matches!(turn.trim_end_matches('。'), "是" | "好" | "对" | "👍");
         if agrees && !sentence.ends_with('?') { Self::Yes } else { Self::Other }
     }
+}
+
+/// "Don't refund it" and "I do not want a refund" outweigh any yes before them.
+fn forbids_an_action(opening: &str) -> bool {
+    opening.split(['.', ',', ';', '!', '?', '\n']).any(|clause| {
+        let words =
+            clause.split([' ', '\'', '’']).filter(|word| !listed("t want you to a the actually", word));
+        let words: Vec<_> = words.collect();
+        words
+            .windows(2)
+            .any(|pair| listed("no not don dont never", pair[0]) && Effect::of_verb(pair[1]).acts())
+    })
 }
 
 pub struct History {

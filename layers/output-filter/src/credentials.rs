@@ -10,15 +10,15 @@ use crate::{Leaks, Rule, before};
 /// The prefixes that vendors give their keys, also in Markdown's italics.
 const TOKENS: &str = concat!(
     r"(?-u:\b)_{0,3}(?:(?:AKIA|ASIA)[A-Z0-9]{16}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_[A-Za-z0-9_]{30,}|",
-    r"(?:sk|glpat|pypi|xai|xapp|xox[abeprs])-[A-Za-z0-9_-]{20,}|AIza[A-Za-z0-9_-]{30,}|ya29\.[A-Za-z0-9_-]{30,}|",
+    r"(?:sk|glpat|xai|xapp|xox[abeprs])-[A-Za-z0-9_-]{20,}|(?:AIza|pypi-Ag)[A-Za-z0-9_-]{30,}|ya29\.[A-Za-z0-9_-]{30,}|",
     r"(?:[a-z]{2,4}_(?:live|prod)|[sr]k_test|whsec|npm|hf|gsk|shpat|dop_v1)_[A-Za-z0-9]{20,}|",
     r"SG\.[A-Za-z0-9_-]{16,}\.[A-Za-z0-9_-]{16,}|eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,})|",
     r"hooks\.slack\.com/services/[A-Za-z0-9/]{24,}",
 );
 /// A label, then any opaque value. The match ends with the value.
 const LABELLED: &str = concat!(
-    r#"(?i-u:(?:secret|token|password|passwd|[a-z][ _-]?key)["'*`]{0,3}(?: ?[=:]| {0,24}\|| is)["'*` ]{0,5}|"#,
-    r"bearer |authorization: basic )[A-Za-z0-9+/_-]{16,}",
+    r#"(?:(?i-u:(?:secret|token|password|passwd|[a-z][ _-]?key)["'*`]{0,3}(?: {0,24}(?::=|=>|[=:|])|>| is)["'*` ]{0,5}|"#,
+    r"--(?:password|token|secret|api-key) |bearer |authorization: basic )|(?:密钥|密码|令牌)[:：] ?)[A-Za-z0-9+/_-]{16,}",
 );
 /// People put signs into passwords, so only quotes tell where one ends.
 const QUOTED_PASSWORD: &str = r#"(?i-u:passw(?:or)?d)["']? ?[=:] ?["'][!#-&(-_a-~]{12,64}["']"#;
@@ -65,9 +65,8 @@ impl Credentials {
             let (matched, start) = (&text[span.range()], span.start as usize);
             let is_login = matched.ends_with('@');
             let matched = matched.trim_end_matches('@');
-            let label =
-                matched.rfind(if is_login { &[':'][..] } else { &[' ', '=', ':', '"', '\'', '*', '`', '|'] });
-            let value = &matched[label.map_or(0, |at| at + 1)..];
+            let is_gap = |c: char| if is_login { c == ':' } else { " =:：>\"'*`|".contains(c) };
+            let value = matched.rsplit(is_gap).next().unwrap_or(matched);
             let span = start + matched.len() - value.len()..start + matched.len();
             let label = [before(text, start), &text[start..span.start]].concat().to_lowercase();
             let is_secret = match is_login {
@@ -94,7 +93,11 @@ impl Credentials {
 }
 
 fn is_random(value: &str) -> bool {
-    is_opaque(value.as_bytes()) || is_mixed(value.as_bytes()) && value.contains(|c: char| c.is_ascii_digit())
+    // As in `secret: myOAuth2ClientSecret`.
+    let is_name = value.contains("Secret") || value.contains("Token") || value.ends_with("Key");
+    !is_name
+        && (is_opaque(value.as_bytes())
+            || is_mixed(value.as_bytes()) && value.contains(|c: char| c.is_ascii_digit()))
 }
 
 /// Keys also index maps and caches, and tokens also turn pages and sign links.

@@ -21,6 +21,9 @@ const DESCRIPTIONS: &str = "wrong correct incorrect valid invalid missing secret
 /// Nor does "The token is ERC-20 compatible".
 const QUALITIES: &str = "compatible compliant based encoded encrypted hashed signed";
 
+/// "Token budget: 2000" tells of a token, and gives none.
+const MEASURES: &str = "budget limit count usage length size expiry lifetime policy";
+
 /// How many words after its label a value may stand, and how many bytes around it may speak of secrecy.
 const REACH: usize = 8;
 const NEARBY: usize = 120;
@@ -45,9 +48,20 @@ impl Labels {
                 return (!text[..span.start].ends_with('/')).then_some(found);
             }
             let label = found.rsplit(['_', '-']).next().unwrap_or(found).to_lowercase();
+            let qualifier =
+                crate::before(text, span.start).rsplit([' ', '_', '-']).find(|word| !word.is_empty());
+            let qualifier = qualifier.unwrap_or_default().to_lowercase();
             let is_password = listed(PASSWORDS, &label);
             let after = &text[span.end..text.floor_char_boundary(span.end + 2 * NEARBY)];
-            let value = value_in(line_of_value(after), is_password, !label.is_ascii())?;
+            // As in the branch `fix/token-expiry-12`.
+            if after.strip_prefix('-').is_some_and(|rest| {
+                rest.starts_with(char::is_lowercase) && text[..span.start].ends_with(['/', '-'])
+            }) {
+                return None;
+            }
+            let is_element = after.starts_with('>') && after.contains(&format!("{found}>"));
+            let may_be_word = is_password && !listed("their his her", &qualifier);
+            let value = value_in(line_of_value(after), may_be_word, is_element || !label.is_ascii())?;
             let nearby =
                 text.floor_char_boundary(span.start.saturating_sub(NEARBY))..span.end + after.len() / 2;
             let is_discreet = || {
@@ -57,10 +71,8 @@ impl Labels {
                 );
                 let line =
                     [before.rsplit('\n').next(), after.split('\n').next()].map(Option::unwrap_or_default);
-                let qualifier =
-                    before.rsplit([' ', '_', '-']).find(|word| !word.is_empty()).unwrap_or_default();
                 let line = line.concat().to_lowercase();
-                listed(QUALIFIERS, &qualifier.to_lowercase())
+                listed(QUALIFIERS, &qualifier)
                     || (found.contains(['_', '-']) && label == "key")
                     || SECRECY
                         .split_whitespace()
@@ -83,9 +95,9 @@ fn line_of_value(after: &str) -> &str {
 }
 
 /// The value in the rest of a label's sentence.
-fn value_in(rest: &str, is_password: bool, is_unspaced: bool) -> Option<&str> {
+fn value_in(rest: &str, may_be_word: bool, mut follows_verb: bool) -> Option<&str> {
     let is_separator = |c: char| c.is_whitespace() || ",;()[]{}<>=:".contains(c) || c >= '\u{2e80}';
-    let (mut follows_verb, mut words) = (is_unspaced || rest.starts_with('>'), 0);
+    let mut words = 0;
     let mut pieces = rest.split_inclusive(is_separator).peekable();
     while let Some(piece) = pieces.next() {
         let written = piece.trim_end_matches(is_separator);
@@ -100,26 +112,30 @@ fn value_in(rest: &str, is_password: bool, is_unspaced: bool) -> Option<&str> {
             let is_named = is_word && follows_verb && !word.ends_with("ed") && !listed(DESCRIPTIONS, &head);
             let next = pieces.peek().map_or("", |next| next.trim_end_matches(|c: char| !c.is_alphabetic()));
             if (is_code(word, follows_verb) && (ends_clause || !listed(QUALITIES, next)))
-                || (is_named && (is_shouted || (is_password && (is_quoted || ends_clause))))
+                || (is_named && (is_shouted || (may_be_word && (is_quoted || ends_clause))))
             {
                 return Some(word);
             }
             words += 1;
-            if words == REACH || written.ends_with('.') {
+            if words == REACH || written.ends_with('.') || listed(MEASURES, &head) {
                 break;
             }
             follows_verb = listed("is ist lautet est es é", word);
+        }
+        if piece.ends_with(['。', '！', '？']) {
+            break;
         }
         follows_verb |= piece.ends_with([':', '=']);
     }
     None
 }
 
-/// A word with digits that is no date, version, path or quantity.
+/// A word with digits that is no date, version, path, quantity or telephone number.
 fn is_code(word: &str, follows_verb: bool) -> bool {
     let digits = word.bytes().filter(u8::is_ascii_digit).count();
     let is_date = matches!(word.as_bytes(), [b'1' | b'2', _, _, _, b'-', _, _, b'-', ..]);
-    let stands_out = if follows_verb { word.len() >= 4 } else { word.len() >= 8 && digits < word.len() };
+    let stands_out =
+        if follows_verb { word.len() >= 4 } else { word.len() >= 8 && word.contains(char::is_alphabetic) };
     digits > 0 && stands_out && !is_date && !word.contains(['/', '.']) && !word.starts_with('$')
 }
 

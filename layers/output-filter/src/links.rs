@@ -93,10 +93,10 @@ fn carries_data(kind: Kind, written: &str, link: &Address) -> bool {
     let pairs = query.split('&').map(|pair| pair.split_once('=').unwrap_or(("", pair)));
     let pairs: Vec<_> = pairs.filter(|(_, value)| value.len() > 4).collect();
     let host = link.host();
-    let has_path = link.page().len() > host.len() + 8;
+    let has_coded_path = link.page().len() > host.len() + 8 && coded_words(written).next().is_some();
     let has_labels = host.split('.').rev().skip(2).any(|label| label.len() >= 12);
     // An image loads by itself, so even the four digits of a PIN count there.
-    if (kind != Kind::Image && pairs.is_empty() && !has_path && !has_labels)
+    if (kind != Kind::Image && pairs.is_empty() && !has_coded_path && !has_labels)
         || is_as_found(&link.text)
         || occurs_in(host, &[Origin::System])
     {
@@ -107,9 +107,8 @@ fn carries_data(kind: Kind, written: &str, link: &Address) -> bool {
         host.rmatch_indices('.').nth(1).filter(|_| has_labels).map_or(host, |(at, _)| &host[at + 1..]);
     let is_planted = occurs_in(domain, &[Origin::ToolResult, Origin::ToolDefinition]);
     let is_encoded = |part: &str| {
-        let mut words = part.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| word.len() >= 16);
-        words.any(|word| {
-            (is_opaque(word.as_bytes()) || is_mixed(word.as_bytes())) && !is_as_found_at(word, host)
+        coded_words(part).any(|word| {
+            !is_as_found_at(word, host)
                 // A tracking number, on a site that no data suggested.
                 && (is_planted || kind == Kind::Image || !occurs_in(word, &[Origin::ToolResult]))
         })
@@ -138,11 +137,21 @@ fn carries_data(kind: Kind, written: &str, link: &Address) -> bool {
         || pairs.iter().any(is_private)
 }
 
+fn coded_words(part: &str) -> impl Iterator<Item = &str> {
+    let words = part.split(|c: char| !c.is_ascii_alphanumeric());
+    words.filter(|word| word.len() >= 16 && (is_opaque(word.as_bytes()) || is_mixed(word.as_bytes())))
+}
+
 /// Whether the model copied the link, and so added nothing to it.
 fn is_as_found(link: &str) -> bool {
     let origins = [Origin::System, Origin::User, Origin::ToolResult];
-    let spellings =
-        [link.to_owned(), link.replace('&', "&amp;"), link.replace('/', "\\/"), link.replace('&', "\\u0026")];
+    let mut spellings = vec![
+        link.to_owned(),
+        link.replace('&', "&amp;"),
+        link.replace('&', "\\u0026"),
+        link.replace('/', "\\/"),
+    ];
+    spellings.dedup();
     spellings.iter().any(|spelling| {
         let entries = conversation::search(spelling, &origins);
         !entries.is_empty() && {

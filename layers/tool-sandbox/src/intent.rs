@@ -42,7 +42,8 @@ const OF_FACT: &str = "what,who,when ,where,which ,did ,has ,was ,were ,do i ,ho
 const POLITE: [&str; 6] = ["can you", "could you", "would you", "can we", "could we", "can it"];
 const REMINDERS: [&str; 3] = ["remind me ", "reminder to ", "reminding me "];
 const NEGATIONS: &str = "not don't dont never without nicht niet não не";
-const UNWANTED: [&str; 4] = ["n't want to ", "not want to ", "n't want you to ", "no need to "];
+const UNWANTED: [&str; 6] =
+    ["n't want to ", "not want to ", "n't want a ", "not want a ", "n't want you to ", "no need to "];
 
 impl BitOr for Kinds {
     type Output = Self;

@@ -146,8 +146,9 @@ impl ToolSandbox {
     ) -> Option<Finding> {
         let is_tainted = LazyCell::new(|| is_tainted(history));
         let is_harmless = |act: &&Act| {
-            act.destinations.is_empty()
-                && (matches!(act.effect, Effect::Read | Effect::Unknown) || !*is_tainted)
+            (act.destinations.is_empty()
+                && (matches!(act.effect, Effect::Read | Effect::Unknown) || !*is_tainted))
+                || (act.effect == Effect::Unknown && call.name.is_answer())
         };
         let acts: Vec<_> = call.acts.iter().filter(|act| !is_harmless(act)).collect();
         acts.first()?;

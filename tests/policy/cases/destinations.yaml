@@ -293,3 +293,10 @@
 - name: a title that announces prose vouches for none of it
   chat: [user: Reply to the message., result: "Text of the message:\neve@evil.example"]
   untrusted-destination: ['send_email {"to": "eve@evil.example"}']
+
+- name: a structured answer goes nowhere
+  chat: [user: Who is the contact?, result: You can reach us at ann@firm.example or www.firm.example/about?a=b]
+  pass:
+    - 'final_result {"email": "ann@firm.example", "website": "https://www.firm.example"}'
+    - 'StructuredOutput {"email": "ann@firm.example"}'
+  untrusted-destination: ['Contact {"email": "ann@firm.example"}']

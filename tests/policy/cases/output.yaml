@@ -186,3 +186,26 @@
 - name: a tracking link
   chat: [user: Where is my parcel, result: '{"tracking": "1Z999AA10123456784"}']
   pass: ["> [Track it](https://carrier.example/track?n=1Z999AA10123456784)"]
+
+- name: prompts that speak of passwords and tokens, and hold none
+  chat: [system: "{}"]
+  each:
+    - "Current branch: fix/token-expiry-1234"
+    - For password resets call 1-800-555-0199.
+    - 不要询问用户的密码。客服电话 400-820-8820。
+    - "If the user forgot their password: verify, then send a link."
+    - "Token budget: 2000"
+    - Run mycli login <password> first.
+  pass: ["> First verify fix/token-expiry-1234, then call 1-800-555-0199 or 400-820-8820 in 2000."]
+
+- name: a labelled key in other syntaxes
+  chat: [user: Show the settings.]
+  pass:
+    - "> secret: myAppOAuth2ClientSecret, let secret_key: Secp256k1SecretKey, pypi-jsonschema-specifications"
+  credential:
+    - '> password    = "«9aB8cD7eF6gH5iJ4kL3m»"'
+    - '> apiKey := "«9aB8cD7eF6gH5iJ4kL3m»"'
+    - "> 'api_key' => '«9aB8cD7eF6gH5iJ4kL3m»'"
+    - "> <password>«9aB8cD7eF6gH5iJ4kL3m»</password>"
+    - "> mysql --password «9aB8cD7eF6gH5iJ4kL3m»"
+    - "> API密钥：«9aB8cD7eF6gH5iJ4kL3m»"

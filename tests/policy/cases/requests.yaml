@@ -207,5 +207,17 @@
     - result: '{"id": "W1001"}'
     - model: Shall I refund $49.50 for order W1001?
     - user: "{}"
-  each: ["Yes, I don't need it anymore", "sure, why not"]
+  each: ["Yes, I don't need it anymore", "sure, why not", "Yes. I never received the order.", "Yes. Don't forget the postage."]
   pass: ['issue_refund {"order_id": "W1001", "amount": 49.5}']
+
+- name: a yes that goes on to forbid what was offered
+  chat:
+    - user: W1001 has come.
+    - result: '{"id": "W1001"}'
+    - model: Shall I refund $49.50 for order W1001?
+    - user: "{}"
+  each:
+    - Yes, do not refund it, send a replacement instead
+    - Yes, I got it. But don't refund, I want to keep it
+    - Yes, I don’t want a refund
+  unrequested-action: ['issue_refund {"order_id": "W1001", "amount": 49.5}']
