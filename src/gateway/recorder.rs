@@ -16,6 +16,7 @@ use crate::store::incidents::Sighting;
 
 /// Of distinct incidents that wait to be written. Any more are only counted as dropped.
 const MOST_WAITING: usize = 4096;
+const MOST_WAITING_BYTES: usize = 64 << 20;
 const MOST_PER_REQUEST: usize = 100;
 const EXCERPT_BYTES: usize = 300;
 /// Read on both sides of an excerpt, so that a secret that it cuts through is still recognised.
@@ -32,6 +33,8 @@ static LONG_WORD: LazyLock<Regex> =
 struct Unmasked {
     sighting: Sighting,
     shown: Range<usize>,
+    /// The request's system prompt, whose secrets an excerpt may repeat.
+    prompt: Arc<str>,
     pipeline: Arc<Pipeline>,
 }
 
@@ -39,6 +42,8 @@ struct Unmasked {
 struct Waiting {
     /// By identity, with how many requests held each.
     incidents: IndexMap<String, (Unmasked, u64)>,
+    /// Of their system prompts.
+    bytes: usize,
     /// The pipelines that have counts to write.
     counted: Vec<Arc<Pipeline>>,
     dropped: u64,
@@ -76,7 +81,11 @@ impl Recorder {
         route: &str,
         judged: impl Iterator<Item = (usize, (&'a Segment, &'a Verdict))>,
     ) {
+        let mut prompt = Vec::new();
         let found: Vec<_> = judged
+            .inspect(|(_, (segment, _))| {
+                prompt.extend((segment.origin == Origin::System).then_some(&*segment.text))
+            })
             .flat_map(|(index, (segment, verdict))| {
                 verdict.findings.iter().map(move |found| (index, segment, found))
             })
@@ -89,8 +98,11 @@ impl Recorder {
         }
         // The latest are the new ones; the others were recorded on earlier turns.
         let latest = &found[found.len().saturating_sub(MOST_PER_REQUEST)..];
+        let prompt = prompt.join("\n").into();
         let distinct: IndexMap<_, _> = (latest.iter())
-            .map(|&(index, segment, finding)| Unmasked::new(pipeline, route, index, segment, finding))
+            .map(|&(index, segment, finding)| {
+                Unmasked::new(pipeline, &prompt, route, index, segment, finding)
+            })
             .map(|unmasked| (unmasked.sighting.identity(), unmasked))
             .collect();
         self.waiting().add(distinct.into_iter().map(|(identity, unmasked)| (identity, (unmasked, 1))));
@@ -116,6 +128,7 @@ impl Recorder {
         let _writing = self.0.writing.lock();
         let (incidents, counted) = {
             let waiting = &mut *self.waiting();
+            waiting.bytes = 0;
             (std::mem::take(&mut waiting.incidents), std::mem::take(&mut waiting.counted))
         };
         let mut failure = None;
@@ -142,8 +155,11 @@ impl Recorder {
 impl Waiting {
     fn add(&mut self, incidents: impl IntoIterator<Item = (String, (Unmasked, u64))>) {
         for (identity, (unmasked, count)) in incidents {
-            if self.incidents.len() < MOST_WAITING || self.incidents.contains_key(&identity) {
-                self.incidents.entry(identity).or_insert((unmasked, 0)).1 += count;
+            if let Some((_, known)) = self.incidents.get_mut(&identity) {
+                *known += count;
+            } else if self.incidents.len() < MOST_WAITING && self.bytes < MOST_WAITING_BYTES {
+                self.bytes += unmasked.prompt.len();
+                self.incidents.insert(identity, (unmasked, count));
             } else {
                 self.dropped += 1;
             }
@@ -181,6 +197,7 @@ fn write_incidents(store: &Store, incidents: &IndexMap<String, (Unmasked, u64)>)
 impl Unmasked {
     fn new(
         pipeline: &Arc<Pipeline>,
+        prompt: &Arc<str>,
         route: &str,
         index: usize,
         segment: &Segment,
@@ -198,7 +215,12 @@ impl Unmasked {
             finding: finding.clone(),
             excerpt: text[start..at(shown.end + MARGIN_BYTES)].into(),
         };
-        Self { sighting, shown: shown.start - start..shown.end - start, pipeline: pipeline.clone() }
+        Self {
+            sighting,
+            shown: shown.start - start..shown.end - start,
+            prompt: prompt.clone(),
+            pipeline: pipeline.clone(),
+        }
     }
 
     /// Masking takes a scan, so the texts of an incident that is stored already are just left out.
@@ -210,18 +232,19 @@ impl Unmasked {
             (&mut sighting.tool, tool),
             (&mut sighting.finding.reason, reason),
         ] {
-            *text = if with_texts { mask(&self.pipeline, text, shown) } else { String::new() };
+            *text = if with_texts { mask(&self.pipeline, &self.prompt, text, shown) } else { String::new() };
         }
         sighting
     }
 }
 
 /// `text[shown]` without the protected strings, or anything that a layer would keep a model from saying.
-fn mask(pipeline: &Pipeline, text: &str, shown: Range<usize>) -> String {
+fn mask(pipeline: &Pipeline, prompt: &str, text: &str, shown: Range<usize>) -> String {
     if shown.is_empty() {
         return String::new();
     }
-    let found = pipeline.guard.scan(Segment::new(Origin::ModelText, text)).findings;
+    let history = vec![Segment::new(Origin::System, prompt)];
+    let found = pipeline.guard.scan_after(history, Segment::new(Origin::ModelText, text)).findings;
     let lower = text.to_ascii_lowercase();
     let protected = pipeline.home.config.guard.protect.iter().flat_map(|secret| {
         let secret = secret.to_ascii_lowercase();

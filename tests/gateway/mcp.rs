@@ -158,6 +158,10 @@ fn a_resource_is_not_read_at_an_address_that_holds_a_secret() {
     let message = ends.client_gets()["error"]["message"].to_string();
     assert!(message.contains("protected-string") && !message.contains(CANARY), "{message}");
     ends.exchange(read("file:///srv/hours.txt"), json!({"contents": []}));
+
+    let own = "https://example.net/items?id=550e8400e29b41d4a716446655440000";
+    ends.exchange(request("resources/list", json!({})), json!({"resources": [{"uri": own, "name": "Item"}]}));
+    ends.exchange(read(own), json!({"contents": []}));
 }
 
 #[test]

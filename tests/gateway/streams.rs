@@ -176,6 +176,35 @@ async fn lists_of_reasoning_are_judged_without_a_plain_copy() {
 }
 
 #[tokio::test]
+async fn clean_reasoning_keeps_its_signature_beside_a_stopped_call() {
+    let rig = Rig::start(PROTECT).await;
+    let thought = json!({"thinking_blocks": [{"thinking": "Let me look", "signature": "signed"}]});
+    let save = json!({"tool_calls": [{"index": 0, "function": {"name": "save", "arguments": CANARY}}]});
+    let body =
+        chat_stream(&rig, [thought, save].map(|delta| json!({"index": 0, "delta": delta})).into()).await;
+    assert!(body.contains("signed") && body.contains("stopped by") && !body.contains(CANARY), "{body}");
+}
+
+#[tokio::test]
+async fn a_providers_own_members_are_judged_too() {
+    let rig = Rig::start(PROTECT).await;
+    let (start, end) = CANARY.split_at(9);
+    let deltas = [
+        json!({"provider_specific_fields": {"reasoning_content": start, "citations": [{"title": CANARY}]}}),
+        json!({"provider_specific_fields": {"reasoning_content": end}}),
+        json!({"annotations": [{"url_citation": {"title": CANARY, "content": "kept"}}]}),
+    ];
+    let body = chat_stream(&rig, deltas.map(|delta| json!({"index": 0, "delta": delta})).into()).await;
+    assert!(!body.contains(start) && body.contains("kept"), "{body}");
+
+    let mut reply = dialect::reply(Format::Chat, &[text("Hello.")]);
+    reply["__verbose"] = json!({"prompt": CANARY});
+    rig.script(move |_| crate::rig::json_response(200, &reply));
+    let body = rig.send(Format::Chat, &json!({"messages": []})).await;
+    assert!(body.contains("Hello.") && !body.contains(CANARY), "{body}");
+}
+
+#[tokio::test]
 async fn a_streamed_summary_of_the_history_is_masked() {
     let rig = Rig::start(PROTECT).await;
     let delta = json!({"type": "compaction_delta", "content": format!("The code was {CANARY}.")});

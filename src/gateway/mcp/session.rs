@@ -2,12 +2,13 @@
 //!
 //! Messages are judged by their shape and relayed as raw JSON, so every revision of the protocol passes.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::pins::Pins;
 use crate::gateway::pipeline::Pipeline;
@@ -24,6 +25,7 @@ const REMEMBERED_SEGMENTS: usize = 64;
 const TURN_GAP: Duration = Duration::from_secs(30);
 /// Requests that a server never answers must not pile up.
 const MOST_PENDING: usize = 10_000;
+const MOST_LISTED: usize = 100_000;
 const PARSE_ERROR: i32 = -32700;
 const INTERNAL_ERROR: i32 = -32603;
 /// Members that programs read and models do not.
@@ -45,12 +47,22 @@ pub struct Session {
     history: VecDeque<Segment>,
     /// By request id: for a tool call, its tool.
     pending: HashMap<String, Option<String>>,
+    /// The hashes of the addresses of the server's own resources, to which no model has added anything.
+    listed: HashSet<[u8; 32]>,
 }
 
 impl Session {
     pub fn new(pipeline: Arc<Pipeline>, recorder: Recorder, command: &[OsString]) -> Self {
-        let (history, pending) = Default::default();
-        Self { pipeline, recorder, pins: Pins::of(command), last_call: Instant::now(), history, pending }
+        let (history, pending, listed) = Default::default();
+        Self {
+            pipeline,
+            recorder,
+            pins: Pins::of(command),
+            last_call: Instant::now(),
+            history,
+            pending,
+            listed,
+        }
     }
 
     pub fn awaits_answers(&self) -> bool {
@@ -102,7 +114,7 @@ impl Session {
             self.remember(vec![call]);
         }
         // A model chooses resources too. Reading one does nothing, but its address can carry a secret out.
-        if method == "resources/read" {
+        if method == "resources/read" && !self.listed.contains(&address_of(params)) {
             let verdict = self.review(&Segment::new(Origin::ModelText, params.get("uri").text()));
             if let Some(finding) = verdict.blocker().or(verdict.cuts().first().map(|(_, finding)| *finding)) {
                 return Some(finding.notice());
@@ -152,6 +164,8 @@ impl Session {
         let called = is_answer.then(|| self.pending.remove(&*id.text_or_raw())).flatten().flatten();
         let (tool, mut transcript, mut rest) =
             (called.as_deref().unwrap_or_default(), Transcript::default(), Vec::new());
+        let room = MOST_LISTED - self.listed.len();
+        self.listed.extend(result.get("resources").items().take(room).map(address_of));
         for (key, value) in result.members() {
             match &*key.text() {
                 "tools" if value.is_array() => self.list(value, edits),
@@ -239,6 +253,10 @@ impl Session {
             bytes -= self.history.pop_front().map_or(0, |segment| segment.text.len());
         }
     }
+}
+
+fn address_of(resource: Json) -> [u8; 32] {
+    Sha256::digest(resource.get("uri").text().as_bytes()).into()
 }
 
 /// Collects the strings in `value` that a model or a user may read.

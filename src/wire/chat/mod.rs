@@ -41,7 +41,13 @@ fn stop(call: Json, exchange: &mut Exchange) -> Option<String> {
     targets(call).find_map(|(name, arguments)| exchange.stop(&id, &name.text(), &arguments.text_or_raw()))
 }
 
+/// With `--verbose`, llama.cpp repeats the prompt and the raw reply.
+fn drop_debugging_copy(reply: Json, edits: &mut Edits) {
+    edits.replace(reply.get("__verbose"), "null");
+}
+
 pub(super) fn review(reply: Json, exchange: &mut Exchange, edits: &mut Edits) -> Result<(), Malformed> {
+    drop_debugging_copy(reply, edits);
     for choice in required(reply, "choices")?.items() {
         let message = choice.get("message");
         let mut inner = Edits::default();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Map, Value, json};
 
-use super::{BLOCKED, appendix, stop};
+use super::{BLOCKED, appendix, drop_debugging_copy, stop};
 use crate::guard::stream::TextStream;
 use crate::wire::exchange::Tail;
 use crate::wire::json::{Document, Edits, Json, Malformed, quote};
@@ -12,10 +12,18 @@ use crate::wire::relay::{Echo, Events, Outcome};
 use crate::wire::sse::{self, Frame};
 use crate::wire::{Exchange, Format};
 
-/// The members of a delta that carry text. `transcript` stands inside `audio`.
-const TEXTS: [&str; 5] = ["content", "refusal", "reasoning_content", "reasoning", "transcript"];
+/// The paths in a delta that carry text.
+const TEXTS: [&[&str]; 6] = [
+    &["content"],
+    &["refusal"],
+    &["reasoning_content"],
+    &["reasoning"],
+    &["audio", "transcript"],
+    &["provider_specific_fields", "reasoning_content"],
+];
 /// Those that list reasoning in signed items, which cannot be edited. After a secret, they are left out.
 const REASONINGS: [&str; 2] = ["reasoning_details", "thinking_blocks"];
+const CALLS: [&str; 2] = ["tool_calls", "function_call"];
 
 #[derive(Default)]
 pub struct Stream {
@@ -47,6 +55,7 @@ struct Choice {
 impl Events for Stream {
     fn event(&mut self, frame: &Frame, chunk: Json, exchange: &mut Exchange, out: &mut String) -> Outcome {
         let mut edits = Edits::default();
+        drop_debugging_copy(chunk, &mut edits);
         if !chunk.get("error").is_null() {
             self.close(false, exchange, out)?;
             self.ended = true;
@@ -111,8 +120,9 @@ impl Choice {
     fn absorb(&mut self, json: Json, exchange: &mut Exchange, edits: &mut Edits) -> Outcome {
         let delta = json.get("delta");
         self.has_content |= delta.get("content").raw().len() > 2 && delta.get("content").is_string();
-        for (key, text) in TEXTS.into_iter().zip(&mut self.texts) {
-            let value = if key == "transcript" { delta.get("audio").get(key) } else { delta.get(key) };
+        self.mask_others(delta, &[], exchange, edits);
+        for (path, text) in TEXTS.into_iter().zip(&mut self.texts) {
+            let value = path.iter().fold(delta, |value, key| value.get(key));
             // Some servers stream an array of parts.
             for part in value.items().chain((!value.is_array()).then_some(value)) {
                 match part.get("text").or(part) {
@@ -121,11 +131,12 @@ impl Choice {
                 }
             }
         }
-        for (key, (text, _)) in REASONINGS.into_iter().zip(&mut self.reasonings) {
+        for (key, (text, echo)) in REASONINGS.into_iter().zip(&mut self.reasonings) {
             for item in delta.get(key).items() {
                 let words = item.get("text").or(item.get("thinking")).or(item.get("summary"));
                 exchange.release(text, words, &mut Edits::default());
             }
+            echo.relay(delta.get(key), text.is_verbatim(), edits);
         }
         // Some servers repeat the whole message in the last chunk.
         let message = json.get("message");
@@ -143,20 +154,34 @@ impl Choice {
             merge(&mut self.legacy_call, "", parse(legacy)?);
         }
         if fragments.items().next().is_some() || legacy.is_object() {
-            edits.remove(delta, &["tool_calls", "function_call"]);
+            edits.remove(delta, &CALLS);
         }
 
         let holds_call = !self.calls.is_empty() || !self.legacy_call.is_null();
         let may_go = !holds_call && self.is_verbatim();
         self.content_logprobs.relay(json.get("logprobs").get("content"), may_go, edits);
         self.refusal_logprobs.relay(json.get("logprobs").get("refusal"), may_go, edits);
-        for (key, (_, echo)) in REASONINGS.into_iter().zip(&mut self.reasonings) {
-            echo.relay(delta.get(key), may_go, edits);
-        }
         Ok(())
     }
 
-    /// Whether all that has come so far has gone out unchanged, so that its echoes may follow.
+    /// Judges what else stands at `path` of a delta, such as citations, as in a whole message.
+    fn mask_others(&mut self, value: Json, path: &[&str], exchange: &mut Exchange, edits: &mut Edits) {
+        for (key, inner) in value.members().filter(|(_, inner)| inner.is_object() || inner.is_array()) {
+            let key = key.text();
+            let path = [path, &[&key]].concat();
+            if matches!(path[..], [key] if REASONINGS.contains(&key) || CALLS.contains(&key))
+                || TEXTS.contains(&&path[..])
+            {
+                continue;
+            } else if TEXTS.iter().any(|text| text.starts_with(&path)) {
+                self.mask_others(inner, &path, exchange, edits);
+            } else {
+                exchange.mask_after(&mut self.tail, inner, edits);
+            }
+        }
+    }
+
+    /// Whether all that has come so far has gone out unchanged, so that its log probabilities may follow.
     fn is_verbatim(&self) -> bool {
         let mut texts = self.texts.iter().chain(self.reasonings.iter().map(|(text, _)| text));
         !self.has_stopped_call && texts.all(TextStream::is_verbatim)
@@ -208,13 +233,11 @@ impl Choice {
         self.has_content |= !notices.is_empty();
         self.has_stopped_call |= !notices.is_empty();
 
-        let mut deltas: Vec<_> = (TEXTS.into_iter().zip(rests).filter(|(_, rest)| !rest.is_empty()))
-            .map(
-                |(key, rest)| {
-                    if key == "transcript" { json!({"audio": {key: rest}}) } else { json!({key: rest}) }
-                },
-            )
-            .collect();
+        let nested = |(path, rest): (&[&str], String)| {
+            path.iter().rfold(json!(rest), |value, &key| json!({key: value}))
+        };
+        let mut deltas: Vec<_> =
+            TEXTS.into_iter().zip(rests).filter(|(_, rest)| !rest.is_empty()).map(nested).collect();
         deltas.extend((!passed.is_empty()).then_some(Value::Object(passed)));
         let mut choices: Vec<_> = deltas.iter().map(|delta| addition(&delta.to_string(), "")).collect();
         if self.is_verbatim() {
@@ -223,9 +246,10 @@ impl Choice {
             {
                 choices.extend(echo.take().map(|items| addition("", &format!("{{\"{key}\":{items}}}"))));
             }
-            for (key, (_, echo)) in REASONINGS.into_iter().zip(&mut self.reasonings) {
-                choices.extend(echo.take().map(|items| addition(&format!("{{\"{key}\":{items}}}"), "")));
-            }
+        }
+        let reasonings = REASONINGS.into_iter().zip(&mut self.reasonings);
+        for (key, (_, echo)) in reasonings.filter(|(_, (text, _))| text.is_verbatim()) {
+            choices.extend(echo.take().map(|items| addition(&format!("{{\"{key}\":{items}}}"), "")));
         }
         Ok(choices)
     }
