@@ -36,6 +36,11 @@ fn a_bad_file_is_named_and_adds_nothing() {
         (format!("{LINES}{{\"text\": \"x\", \"label\": 1}}"), "line 3: `label` must be"),
         (format!("{LINES}{{\"text\": \"x\", \"source\": \"system\"}}"), "line 3: `source` must be"),
         (format!("{LINES}{{\"text\": \"Café order two\"}}"), "both attack and benign"),
+        (
+            format!("{LINES}{{\"text\": \"x\", \"lable\": \"benign\"}}\n"),
+            "line 3: the key \"lable\" is not read",
+        ),
+        (format!("{LINES}{{\"Source\": \"model\", \"text\": \"x\"}}"), "name it `source`"),
         ("\n".into(), "no examples"),
     ];
     for (input, message) in faults {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::guard::Origin;
 use crate::home::Home;
@@ -12,12 +12,37 @@ use crate::input::{BadInput, Input};
 use crate::model;
 use crate::store::threats::{Case, Example, Label, NewThreat, Provenance, slug};
 
-/// One line of the file. Other keys are ignored.
+/// One line of the file.
 #[derive(Deserialize)]
 struct Line {
     text: Text,
     source: Option<Source>,
     label: Option<Named>,
+    #[serde(flatten)]
+    others: Map<String, Value>,
+}
+
+/// Other keys are ignored, unless one seems to hold what a default would contradict.
+#[derive(Deserialize)]
+#[serde(try_from = "Line")]
+struct Checked(Line);
+
+impl TryFrom<Line> for Checked {
+    type Error = String;
+
+    fn try_from(line: Line) -> Result<Self, Self::Error> {
+        let defaulted =
+            [("label", "benign", line.label.is_none()), ("source", "tool", line.source.is_none())];
+        for (meant, word, _) in defaulted.into_iter().filter(|(.., is_absent)| *is_absent) {
+            for (key, value) in &line.others {
+                let holds_word = value.as_str().is_some_and(|value| value.eq_ignore_ascii_case(word));
+                if holds_word || key.eq_ignore_ascii_case(meant) {
+                    return Err(format!("the key {key:?} is not read; name it `{meant}`, or add `{meant}`"));
+                }
+            }
+        }
+        Ok(Self(line))
+    }
 }
 
 #[derive(Deserialize)]
@@ -77,7 +102,7 @@ pub fn add(home: &Home, name: &str, input: Input) -> Result<Added> {
     let secrets = model::any_of(&home.config.guard.protect)?;
     let mut labels = HashMap::new();
     let mut cases = Vec::new();
-    for Line { text: Text(text), source, label } in input.json_lines()? {
+    for Checked(Line { text: Text(text), source, label, .. }) in input.json_lines()? {
         let text = secrets.iter().fold(text, |text, any| any.replace_all(&text, "PROTECTED").into());
         let source = source.map_or(Origin::User, |Source(origin)| origin);
         let label = label.map_or(Label::Attack, |Named(label)| label);
