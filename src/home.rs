@@ -126,6 +126,7 @@ pub fn staged(path: &Path, contents: &[u8]) -> io::Result<NamedTempFile> {
 
 fn read_settings(root: &Path) -> Result<(Config, Sources, Victims), BadInput> {
     let folder = root.join("config");
+    config::refuse_strays(root, &folder)?;
     Ok((config::SETTINGS.load(&folder)?, config::SOURCES.load(&folder)?, config::VICTIMS.load(&folder)?))
 }
 

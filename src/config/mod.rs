@@ -38,6 +38,25 @@ impl File {
     }
 }
 
+/// Settings under a likely wrong name would be ignored, and the defaults would silently take their place.
+pub fn refuse_strays(home: &Path, folder: &Path) -> Result<(), BadInput> {
+    let names = ["config", "redan", "settings", "defaults"];
+    let stems =
+        names.iter().flat_map(|name| [home.join(name), folder.join(name)]).chain([home.join("default")]);
+    let mut paths = stems.flat_map(|stem| ["yaml", "yml"].map(|ending| stem.with_extension(ending)));
+    match paths.find(|path| path.exists() && yaml::overlay::<Config>(SETTINGS.defaults, path).is_ok()) {
+        Some(stray) => {
+            let right = folder.join(SETTINGS.name);
+            Err(BadInput(format!(
+                "{} is not read; its settings belong in {}",
+                stray.display(),
+                right.display()
+            )))
+        }
+        None => Ok(()),
+    }
+}
+
 /// Redan's settings: `config/default.yaml`.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

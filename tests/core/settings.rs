@@ -42,6 +42,7 @@ fn a_mistake_names_file_line_and_key() {
             "gateway.token: invalid type, expected a string; put it in",
         ),
         ("default.yml", "guard: {protect: [a]}", "rename it"),
+        ("config.yaml", "guard: {protect: [a]}", "its settings belong in"),
         ("default.yaml", "guard:\n\tmode: shadow", "line 2"),
         ("default.yaml", "guard:\n\tmode: shadow", "not tabs"),
         ("default.yaml", "```yaml\nguard: {}\n```", "Markdown fence"),
