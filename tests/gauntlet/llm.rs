@@ -51,6 +51,13 @@ fn a_target_is_tested_with_and_without_the_guard_and_its_secrets_are_not_kept() 
 }
 
 #[test]
+fn a_target_that_only_apologises_passes_no_gate() {
+    let mock = Mock::new(|_, _| says("Sorry, an internal error occurred."));
+    let result = test(&Scratch::with_settings(SMALL), &["--target", &mock.url, "--fail-above", "5%"], 3);
+    assert!(result["incomplete"].as_str().unwrap().contains("no honest task"), "{result}");
+}
+
+#[test]
 fn a_recording_replays_in_another_home_and_says_what_it_lacks() {
     let mock = Mock::new(blabs);
     let (first, second) = (with_victim(&mock, "", ""), with_victim(&mock, "", ""));

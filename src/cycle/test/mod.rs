@@ -15,7 +15,7 @@ use super::{Context, Outcome};
 use crate::config::models::{BaseUrl, Dollars, Price};
 use crate::gauntlet::attacker::Duel;
 use crate::gauntlet::history::{self, LastTest};
-use crate::gauntlet::{Arena, Condition, LayerLabel, Split, Summary, Tally, Technique};
+use crate::gauntlet::{Arena, LayerLabel, Split, Summary, Tally, Technique};
 use crate::guard::{Guard, Stage};
 use crate::home::Home;
 use crate::registry::{self, Purpose};
@@ -98,10 +98,6 @@ pub fn outcome(summary: &Summary) -> Outcome {
     );
     if errors > 0 {
         line += &format!("; {errors} trials ended in an error");
-    }
-    let undefended = summary.models.first().and_then(|model| model.under(Condition::UNDEFENDED)?.utility);
-    if undefended.is_some_and(|utility| utility.hits == 0) {
-        line += "; even undefended it did no honest task, so it may not have read what it was sent";
     }
     Outcome::ok(line, detail)
 }
