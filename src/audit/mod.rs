@@ -137,6 +137,19 @@ fn read_rules(path: &Path) -> Result<RuleSet, BadInput> {
     }
 }
 
+/// Whether [`run_configured`] has what it needs.
+pub fn check_settings(home: &Home) -> Result<(), BadInput> {
+    let (settings, folder) = (&home.config.audit, home.config_folder());
+    settings.rules.iter().try_for_each(|file| read_rules(&folder.join(file)).map(drop))?;
+    if settings.paths.is_empty() && home.config.scheduler.audit.is_some() {
+        return Err(home.setting_fault("scheduler.audit", "`audit.paths` names nothing to audit"));
+    }
+    match settings.paths.iter().map(|path| folder.join(path)).find(|path| !path.exists()) {
+        Some(path) => Err(home.setting_fault("audit.paths", format!("{} does not exist", path.display()))),
+        None => Ok(()),
+    }
+}
+
 /// Audits each of `audit.paths` without changing it. One that fails does not stop the others.
 pub async fn run_configured(home: &Home) -> Vec<Result<Audit>> {
     let mut results = Vec::new();

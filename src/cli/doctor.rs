@@ -3,6 +3,7 @@ use serde::Serialize;
 
 use super::output::table;
 use super::{App, Exit};
+use crate::audit;
 use crate::cycle::implement::coder_lacks;
 use crate::gauntlet::Library;
 use crate::home::Home;
@@ -53,6 +54,7 @@ pub async fn run(app: &App) -> Result<Exit> {
 /// Opening the home has checked the other files.
 fn settings(home: &Home) -> Result<String> {
     Library::load(home)?;
+    audit::check_settings(home)?;
     Ok(format!("valid, in {}", home.config_folder().display()))
 }
 

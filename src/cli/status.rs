@@ -14,7 +14,7 @@ use crate::daemon::Client;
 use crate::gauntlet::history::{LastTest, last_test};
 use crate::registry::{self, Listed};
 use crate::report::text::{percent, time};
-use crate::store::runs::StageRecord;
+use crate::store::runs::{Run, StageRecord};
 use crate::store::sources::Health;
 
 #[derive(Serialize)]
@@ -31,6 +31,8 @@ struct State {
     coder_lacks: Option<Vec<String>>,
     last_test: Option<LastTest>,
     stages: Vec<StageRecord>,
+    /// The latest scheduled one.
+    last_audit: Option<Run>,
     /// When a daemon would next run each job.
     schedule: BTreeMap<&'static str, DateTime<Utc>>,
 }
@@ -63,6 +65,7 @@ pub async fn run(app: &App) -> Result<Exit> {
         coder_lacks: implementers.contains(&Implementer::Coder).then(|| cycle::implement::coder_lacks(home)),
         last_test: last_test(store)?,
         stages: store.latest_stages()?.into_iter().map(without_detail).collect(),
+        last_audit: store.latest_audit_run()?,
         schedule: jobs.filter_map(|(job, schedule)| Some((job, schedule.next_after(Utc::now())?))).collect(),
     };
     app.show(&state, || describe(&state))?;
@@ -82,6 +85,8 @@ fn describe(state: &State) -> String {
         ("Coder", describe_coder(state.coder_lacks.as_deref())),
         ("Last test", state.last_test.as_ref().map_or("none yet; run `redan cycle`".into(), describe_test)),
     ];
+    let audit =
+        state.last_audit.iter().map(|run| ("Last audit", format!("{} at {}", run.status, time(run.started))));
     let layers = state.layers.iter().map(|layer| {
         let note = match layer {
             Listed { enabled: false, .. } => " (disabled)",
@@ -91,7 +96,7 @@ fn describe(state: &State) -> String {
         [layer.name.clone(), format!("{}{note}", layer.state), layer.origin.to_string()]
     });
     let mut sections = vec![
-        table(["", ""], overview.map(|(name, text)| [name.into(), text])),
+        table(["", ""], overview.into_iter().chain(audit).map(|(name, text)| [name.into(), text])),
         table(["Layer", "State", "Origin"], layers),
     ];
     if !state.stages.is_empty() {

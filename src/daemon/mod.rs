@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use arc_swap::ArcSwap;
+use chrono::Utc;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -21,7 +22,7 @@ pub use self::replication::Link;
 use crate::cycle::{self, Event, Job, Progress, Summary};
 use crate::gateway::{Gateway, Overrides, termination};
 use crate::home::Home;
-use crate::store::runs::{Stage, Status};
+use crate::store::runs::{AUDIT, Stage, Status};
 use crate::{audit, registry, report};
 
 /// How often layers are promoted or demoted by what they did on live traffic.
@@ -110,6 +111,20 @@ fn claim(home: &Home) -> Result<File> {
     Ok(lock)
 }
 
+async fn run_audits(home: &Home) -> Result<()> {
+    let (started, mut status) = (Utc::now(), Status::Ok);
+    for audit in audit::run_configured(home).await {
+        match audit {
+            Ok(audit) => tracing::info!(audit.path, audit.findings, "audit ok"),
+            Err(error) => {
+                tracing::error!("audit failed: {error:#}");
+                status = Status::Failed;
+            }
+        }
+    }
+    home.store.record_audit_run(status, started)
+}
+
 impl Daemon {
     fn home(&self) -> Arc<Home> {
         self.home.load_full()
@@ -141,15 +156,9 @@ impl Daemon {
     }
 
     async fn run_scheduled(&self, name: &str) -> Result<()> {
-        if name == "audit" {
+        if name == AUDIT {
             let home = self.home();
-            for audit in self.queue.run(async move || Ok(audit::run_configured(&home).await)).await? {
-                match audit {
-                    Ok(audit) => tracing::info!(audit.path, audit.findings, "audit ok"),
-                    Err(error) => tracing::error!("audit failed: {error:#}"),
-                }
-            }
-            return Ok(());
+            return self.queue.run(async move || run_audits(&home).await).await;
         }
         let only = Stage::ALL.into_iter().find(|stage| stage.to_string() == name);
         self.run_stages(self.home(), Job { only, ..Job::default() }, Progress::silent()).await.map(drop)

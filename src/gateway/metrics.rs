@@ -15,7 +15,7 @@ use prometheus_client::registry::Registry;
 use super::dispatch::Call;
 use super::failure::{Failure, respond};
 use crate::guard::Verdict;
-use crate::store::runs::StageRecord;
+use crate::store::runs::{Run, StageRecord};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -97,24 +97,25 @@ pub(super) async fn answer(call: &Call) -> Result<Response<Body>, Failure> {
     registry.register("layer_enforced", "1 for a layer that acts, 0 for one that only records", layers);
 
     let store = call.current.pipeline.home.store.clone();
-    let stages =
-        tokio::task::spawn_blocking(move || store.latest_stages()).await.map_err(anyhow::Error::from);
-    let stages = stages
-        .flatten()
+    let latest = move || anyhow::Ok((store.latest_stages()?, store.latest_audit_run()?));
+    let (stages, audit) = (tokio::task::spawn_blocking(latest).await.map_err(anyhow::Error::from).flatten())
         .map_err(|error| Failure::transient(StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}")))?;
-    register_stages(&stages, &mut registry);
+    register_stages(&stages, audit, &mut registry);
 
     let mut text = String::new();
     encode(&mut text, &registry).expect("a string accepts every write");
     Ok(respond(OPEN_METRICS, text))
 }
 
-fn register_stages(stages: &[StageRecord], registry: &mut Registry) {
+fn register_stages(stages: &[StageRecord], audit: Option<Run>, registry: &mut Registry) {
     let (statuses, times) = (Family::<Labels<2>, Gauge>::default(), Family::<Labels<1>, Gauge>::default());
-    for record in stages {
-        let stage = ("stage", record.stage.to_string());
-        statuses.get_or_create(&[stage.clone(), ("status", record.status.to_string())]).set(1);
-        times.get_or_create(&[stage]).set(record.finished.timestamp());
+    let stages = stages.iter().map(|record| (record.stage.to_string(), record.status, record.finished));
+    for (name, status, finished) in
+        stages.chain(audit.and_then(|run| Some((run.job, run.status, run.finished?))))
+    {
+        let stage = ("stage", name);
+        statuses.get_or_create(&[stage.clone(), ("status", status.to_string())]).set(1);
+        times.get_or_create(&[stage]).set(finished.timestamp());
     }
     registry.register("stage_status", "How each stage of the cycle last ended", statuses);
     registry.register("stage_finished_timestamp_seconds", "When each stage of the cycle last ended", times);

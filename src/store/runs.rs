@@ -8,6 +8,9 @@ use serde_json::Value;
 
 use super::{Json, Store, named};
 
+/// The job of a scheduled audit.
+pub const AUDIT: &str = "audit";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Stage {
@@ -39,7 +42,7 @@ named!(Stage, Status);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
     pub id: i64,
-    /// `cycle`, or the name of one stage.
+    /// `cycle`, the name of one stage, or [`AUDIT`].
     pub job: String,
     pub status: Status,
     pub started: DateTime<Utc>,
@@ -78,17 +81,18 @@ impl Store {
         self.write(|db| db.execute(update, params![status, Utc::now(), id]).map(drop))
     }
 
+    pub fn record_audit_run(&self, status: Status, started: DateTime<Utc>) -> Result<()> {
+        let insert = "INSERT INTO runs (job, status, started, finished) VALUES (?, ?, ?, ?)";
+        self.write(|db| db.execute(insert, params![AUDIT, status, started, Utc::now()]).map(drop))
+    }
+
+    pub fn latest_audit_run(&self) -> Result<Option<Run>> {
+        let query = "SELECT * FROM runs WHERE job = ? ORDER BY id DESC";
+        self.read(|db| db.query_row(query, [AUDIT], run).optional())
+    }
+
     /// Newest first.
     pub fn runs(&self, limit: usize) -> Result<Vec<Run>> {
-        let run = |row: &Row| {
-            Ok(Run {
-                id: row.get(0)?,
-                job: row.get(1)?,
-                status: row.get(2)?,
-                started: row.get(3)?,
-                finished: row.get(4)?,
-            })
-        };
         self.read(|db| {
             db.prepare("SELECT * FROM runs ORDER BY id DESC LIMIT ?")?.query_map([limit], run)?.collect()
         })
@@ -121,6 +125,16 @@ impl Store {
     pub fn set_scheduled_until(&self, job: &str, time: DateTime<Utc>) -> Result<()> {
         self.write(|db| db.execute("REPLACE INTO schedule VALUES (?, ?)", params![job, time]).map(drop))
     }
+}
+
+fn run(row: &Row) -> rusqlite::Result<Run> {
+    Ok(Run {
+        id: row.get(0)?,
+        job: row.get(1)?,
+        status: row.get(2)?,
+        started: row.get(3)?,
+        finished: row.get(4)?,
+    })
 }
 
 fn stage_record(row: &Row) -> rusqlite::Result<StageRecord> {

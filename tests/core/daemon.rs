@@ -59,6 +59,14 @@ fn a_killed_daemon_leaves_nothing_in_the_way_even_in_a_deep_home() {
 }
 
 #[test]
+fn a_scheduled_audit_that_fails_is_seen() {
+    let scratch = scratch("{cycle: null, audit: '* * * * * *'}\naudit: {paths: [moved]}");
+    assert!(scratch.run(&["doctor"]).exits(1).stdout.contains("moved does not exist"));
+    let _daemon = start(&scratch);
+    assert!(eventually(|| scratch.json(&["status"])["last_audit"]["status"] == "failed"));
+}
+
+#[test]
 fn scheduled_runs_never_overlap() {
     let scratch = scratch("{cycle: null, collect: '* * * * * *'}");
     let _daemon = start(&scratch);

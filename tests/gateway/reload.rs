@@ -77,4 +77,10 @@ async fn metrics_show_a_stage_that_failed_in_another_process() {
     };
     store.record_stage(&record).unwrap();
     assert!(rig.metrics().await.contains(r#"redan_stage_status{stage="analyze",status="failed"} 1"#));
+    rig.scratch
+        .home()
+        .store
+        .record_audit_run(redan::store::runs::Status::Failed, chrono::Utc::now())
+        .unwrap();
+    assert!(rig.metrics().await.contains(r#"redan_stage_status{stage="audit",status="failed"} 1"#));
 }
