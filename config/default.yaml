@@ -32,7 +32,7 @@ layers:
   input-validator:
     enabled: true
     # The scores from which text is flagged, cut or blocked. At 1, only the fixed rules do that.
-    flag_tool: 0.65
+    flag_tool: 0.66
     cut_tool: 0.9
     flag_user: 0.5
     block_user: 0.98
