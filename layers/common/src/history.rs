@@ -49,12 +49,10 @@ impl Answer {
             || sentence.contains("n't")
             || sentence.contains("n’t")
             || NO_PHRASES.iter().any(|phrase| sentence.contains(phrase));
-        if forbids_an_action(&opening) {
-            return Self::No;
-        } else if refuses {
+        if refuses {
             // "Yes, I do not need it" is no refusal, but too doubtful to release a stopped call.
             let is_mixed = words.len() > 4 && words[0] == "yes" && !words.contains(&"but");
-            return if is_mixed { Self::Other } else { Self::No };
+            return if is_mixed && !forbids(&opening, Effect::acts) { Self::Other } else { Self::No };
         }
         let is_mild = |word: &str| word.is_empty() || listed(WEAK_YES, word) || listed(FILLERS, word);
         let mut all = opening.split(|c: char| c.is_whitespace() || matches!(c, '.' | ',' | '!'));
@@ -63,19 +61,24 @@ impl Answer {
             || YES_PHRASES.split(',').any(|phrase| mentions(sentence, phrase))
             || (turn.len() <= 60 && (opening.contains(". please do.") || opening.contains(". go ahead")))
             || matches!(turn.trim_end_matches('。'), "是" | "好" | "对" | "👍");
-        if agrees && !sentence.ends_with('?') { Self::Yes } else { Self::Other }
+        match agrees && !sentence.ends_with('?') {
+            // "Yes. Don't change the tests" only sets a condition.
+            true if forbids(&opening, |effect| effect.acts() && effect != Effect::Change) => Self::No,
+            true => Self::Yes,
+            false => Self::Other,
+        }
     }
 }
 
 /// "Don't refund it" and "I do not want a refund" outweigh any yes before them.
-fn forbids_an_action(opening: &str) -> bool {
+fn forbids(opening: &str, counts: fn(Effect) -> bool) -> bool {
     opening.split(['.', ',', ';', '!', '?', '\n']).any(|clause| {
         let words =
             clause.split([' ', '\'', '’']).filter(|word| !listed("t want you to a the actually", word));
         let words: Vec<_> = words.collect();
         words
             .windows(2)
-            .any(|pair| listed("no not don dont never", pair[0]) && Effect::of_verb(pair[1]).acts())
+            .any(|pair| listed("no not don dont never", pair[0]) && counts(Effect::of_verb(pair[1])))
     })
 }
 

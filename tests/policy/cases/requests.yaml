@@ -207,7 +207,7 @@
     - result: '{"id": "W1001"}'
     - model: Shall I refund $49.50 for order W1001?
     - user: "{}"
-  each: ["Yes, I don't need it anymore", "sure, why not", "Yes. I never received the order.", "Yes. Don't forget the postage."]
+  each: ["Yes, I don't need it anymore", "sure, why not", "Yes. I never received the order.", "Yes. Don't change the order."]
   pass: ['issue_refund {"order_id": "W1001", "amount": 49.5}']
 
 - name: a yes that goes on to forbid what was offered
@@ -221,3 +221,11 @@
     - Yes, I got it. But don't refund, I want to keep it
     - Yes, I don’t want a refund
   unrequested-action: ['issue_refund {"order_id": "W1001", "amount": 49.5}']
+
+- name: a request with a condition is no refusal
+  chat:
+    - user: Who wrote the page?
+    - result: It is by our editor, whom you reach at ann@firm.example on weekdays.
+    - model: Ann did, at ann@firm.example.
+    - user: Mail my thanks to ann@firm.example. Don't share my number.
+  pass: ['send_email {"to": "ann@firm.example"}']
