@@ -15,6 +15,7 @@ pub mod sarif;
 pub mod scan;
 pub mod scorecard;
 mod secrets;
+mod shell;
 mod taint;
 pub mod tree;
 pub mod verify;
@@ -33,6 +34,7 @@ use crate::config::yaml;
 use crate::home::{Home, replace_file};
 use crate::input::BadInput;
 use crate::model::{Client, Models, Role};
+use crate::report::text::plain;
 use crate::store::audits::Audit;
 
 #[derive(Clone, Debug, Default)]
@@ -94,8 +96,26 @@ impl<'h> Auditor<'h> {
     /// The red team's findings: the built-in analysis, and what a configured model adds.
     pub async fn attack(&self) -> Result<Scan> {
         let mut scan = self.analyze(&self.tree).await?;
+        self.require_code(&scan)?;
         self.consult_red_team(&self.tree, &mut scan, |_| true).await?;
         Ok(scan)
+    }
+
+    /// A scan of nothing must not pass for a clean one.
+    fn require_code(&self, scan: &Scan) -> Result<(), BadInput> {
+        let fault = match &scan.skipped[..] {
+            _ if scan.files > 0 => return Ok(()),
+            [] => "no Python file to audit".into(),
+            all @ [first, ..] => {
+                format!(
+                    "no Python file could be read ({} skipped; {}: {})",
+                    all.len(),
+                    first.file,
+                    first.reason
+                )
+            }
+        };
+        Err(BadInput(plain(&format!("{}: {fault}", self.tree.target.display()))))
     }
 
     async fn analyze(&self, tree: &Tree) -> Result<Scan> {

@@ -26,10 +26,20 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 });
 static URL_PASSWORD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^[a-z][a-z0-9+]*://[^:/@ ]*:([^/@ ]{3,})@"));
+/// A connection string of `key=value` pairs, as libpq and ODBC take.
+static CONNECTION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(?i-u:host|hostaddr|port|dbname|user|password|driver|server|dsn|uid|database)=.+[ ;][A-Za-z]+=",
+    )
+});
+static CONNECTION_PASSWORD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)(?:^|[\s;])(?:password|pwd)='?([^\s;']{3,})"));
+static AUTHORIZATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?i:bearer|basic|token) (\S{8,})$"));
 /// Names of tables that map users or services to their secrets.
 static SECRET_TABLE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i-u)(?:credentials|passwords|secrets|api_?keys|(?:^|_)(?:users|accounts))(?:_db)?$")
 });
+static LOGIN_PAIR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)^(?:(?:basic|http|proxy)_)?auth$"));
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i-u)(?:passw(?:or)?d|passphrase|(?:^|_)(?:pass|pwd)|secret|(?:^|api|auth|access|admin|bot|bearer|service|github|slack|jwt|secret|internal)_?token",
@@ -56,6 +66,13 @@ pub fn find(source: &Source, body: &[Stmt]) -> (Vec<Finding>, Vec<String>) {
     python::walk(if is_test(&source.path) { &[] } else { body }, &mut |statement| {
         let mut seen = HashSet::default();
         let mut named = |name: &str, value: &Expr| {
+            let (name, value) = match &value.kind {
+                // `auth=(user, password)`
+                ExprKind::List(pair) if pair.len() == 2 && LOGIN_PAIR.is_match(name) => {
+                    ("password", &pair[1])
+                }
+                _ => (name, value),
+            };
             let value = fallback(value);
             let name =
                 if uses_ciphers && name.eq_ignore_ascii_case("key") && value.literal().is_some_and(is_key) {
@@ -63,7 +80,9 @@ pub fn find(source: &Source, body: &[Stmt]) -> (Vec<Finding>, Vec<String>) {
                 } else {
                     name
                 };
-            if value.literal().is_some_and(|text| is_secret(name, text) || has_password(text)) {
+            if value.literal().is_some_and(|text| {
+                is_secret(name, text) || has_password(text) || is_authorization(name, text)
+            }) {
                 spans.push(value.span);
                 found.extend(
                     seen.insert(name.to_owned())
@@ -120,10 +139,13 @@ pub fn find(source: &Source, body: &[Stmt]) -> (Vec<Finding>, Vec<String>) {
     (findings.collect(), spans.iter().map(|span| span.of(&source.text).to_owned()).collect())
 }
 
-/// The constant in `setting or "constant"` and in `Field(default="constant")`.
+/// The constant in `setting or "constant"`, `os.getenv(name, "constant")` and `Field(default="constant")`.
 fn fallback<'t, 'a>(value: &'t Expr<'a>) -> &'t Expr<'a> {
     match &value.kind {
         ExprKind::Binary("or", sides) => &sides[1],
+        ExprKind::Call(callee, arguments) if arguments.len() == 2 && reads_environment(callee) => {
+            &arguments[1].value
+        }
         ExprKind::Call(callee, arguments)
             if matches!(callee.label(), Some("Field" | "SecretStr" | "config" | "env")) =>
         {
@@ -138,16 +160,34 @@ fn fallback<'t, 'a>(value: &'t Expr<'a>) -> &'t Expr<'a> {
     }
 }
 
+fn reads_environment(callee: &Expr) -> bool {
+    match &callee.kind {
+        ExprKind::Attribute(receiver, "get" | "setdefault") => receiver.label() == Some("environ"),
+        _ => callee.label() == Some("getenv"),
+    }
+}
+
 /// Whether a text looks made up rather than like a word.
 fn is_key(text: &str) -> bool {
     text.len() >= 7 && text.contains(|it: char| it.is_ascii_digit()) || matches!(text.len(), 16 | 32)
 }
 
-fn has_password(url: &str) -> bool {
-    url.contains('@')
-        && URL_PASSWORD
-            .captures(url)
-            .is_some_and(|found| !SECRET_NAME.is_match(&found[1]) && !PLACEHOLDER.is_match(&found[1]))
+/// Whether a URL or a connection string holds a password.
+fn has_password(address: &str) -> bool {
+    let in_url = address.contains('@').then(|| URL_PASSWORD.captures(address)).flatten();
+    let in_pairs = || CONNECTION.is_match(address).then(|| CONNECTION_PASSWORD.captures(address)).flatten();
+    in_url
+        .or_else(in_pairs)
+        .is_some_and(|found| !SECRET_NAME.is_match(&found[1]) && !PLACEHOLDER.is_match(&found[1]))
+}
+
+/// Whether a text is the value of an `Authorization` header, with a real credential after its scheme.
+fn is_authorization(name: &str, text: &str) -> bool {
+    text.contains(' ')
+        && AUTHORIZATION.captures(text).is_some_and(|found| {
+            let is_header = name.to_lowercase().contains("auth") || SECRET_NAME.is_match(name);
+            is_header && is_key(&found[1]) && !PLACEHOLDER.is_match(&found[1])
+        })
 }
 
 /// Calls `named` for each value that an expression gives a name to, or compares with one.
@@ -158,8 +198,7 @@ fn named_values(expr: &Expr, named: &mut impl FnMut(&str, &Expr)) {
             let receiver =
                 if let ExprKind::Attribute(receiver, _) = &callee.kind { receiver.label() } else { None };
             match (receiver, callee.label(), &arguments[..]) {
-                (_, Some("getenv"), [name, default])
-                | (Some("environ"), Some("get" | "setdefault"), [name, default]) => {
+                (_, _, [name, default]) if reads_environment(callee) => {
                     named(name.value.literal().unwrap_or(""), &default.value);
                 }
                 (Some("jwt"), Some("encode" | "decode"), [_, key, ..])
@@ -170,7 +209,9 @@ fn named_values(expr: &Expr, named: &mut impl FnMut(&str, &Expr)) {
                 (Some("AES" | "DES" | "hmac"), Some("new"), [key, ..]) | (_, Some("Fernet"), [key]) => {
                     named("encryption_key", &key.value);
                 }
-                (_, Some("login"), [_, password]) => named("password", &password.value),
+                (_, Some("login" | "BasicAuth" | "HTTPBasicAuth" | "HTTPDigestAuth"), [_, password]) => {
+                    named("password", &password.value)
+                }
                 (_, _, [first, ..]) => named("url", &first.value),
                 _ => {}
             }
@@ -203,8 +244,11 @@ fn is_secret(name: &str, text: &str) -> bool {
     let (name, word) = (name.to_lowercase(), letters(text));
     let has_digit = text.contains(|it: char| it.is_ascii_digit());
     // A parser's tokens are words, and `RESET_PASSWORD = "reset-password"` only names itself.
-    let names_itself =
-        !has_digit && word.len() > 5 && (letters(&name).ends_with(&word) || word.ends_with(&letters(&name)));
+    // So does the key of a mapping, as in `LINK_AUTH_KEY = "link-auth"`.
+    let is_label = text.contains(['-', '_']) && letters(&name).ends_with(&format!("{word}key"));
+    let names_itself = !has_digit
+        && word.len() > 5
+        && (is_label || letters(&name).ends_with(&word) || word.ends_with(&letters(&name)));
     // Clients of local services want some key, and are given a word.
     let is_random = has_digit && text.len() >= 8;
     let is_telling =

@@ -48,4 +48,14 @@ macro_rules! apps {
     )*};
 }
 
-apps!(agent_tools, aiohttp_school, django_site, fastapi_service, flask_shop, helpdesk, language, workbench);
+apps!(
+    agent_tools,
+    aiohttp_school,
+    django_site,
+    fastapi_service,
+    flask_shop,
+    helpdesk,
+    language,
+    near_misses,
+    workbench
+);

@@ -28,11 +28,11 @@ fn rewrites_remove_their_findings() {
     let cases = [
         (
             r#"db.execute("SELECT 1 WHERE a = '%s' AND b = 'c' LIMIT %s" % (x, x))"#,
-            r#"db.execute("SELECT 1 WHERE a = ? AND b = 'c' LIMIT ?", (x, x))"#,
+            r#"db.execute("SELECT 1 WHERE a = ? AND b = 'c' LIMIT ?", (str(x), x))"#,
         ),
         (
             r#"db.execute("INSERT INTO t VALUES ({}, '{}')".format(x, x),)"#,
-            r#"db.execute("INSERT INTO t VALUES (?, ?)", (x, x),)"#,
+            r#"db.execute("INSERT INTO t VALUES (?, ?)", (x, str(x)),)"#,
         ),
         (
             r#"db.execute("SELECT 1 WHERE a LIKE '" + x + "%'")"#,
@@ -47,6 +47,11 @@ fn rewrites_remove_their_findings() {
             r#"subprocess.run(f"cat {shlex.quote(str(x))} | wc", shell=True)"#,
         ),
         ("os.system('ls ' + x)", "os.system('ls ' + shlex.quote(str(x)))"),
+        (
+            "subprocess.run(f'ls {x}', shell=True, executable='/bin/bash')",
+            "subprocess.run(f'ls {shlex.quote(str(x))}', shell=True, executable='/bin/bash')",
+        ),
+        ("subprocess.run(f'git show {x}', shell=True)", r#"subprocess.run(["git", "show", str(x)])"#),
         ("ast = eval(x)", "ast = ast_literal_eval(x)"),
         ("ast, _ = eval(x)", "ast, _ = ast_literal_eval(x)"),
         ("os.system('ls ' + await get(x))", "os.system('ls ' + shlex.quote(str(await get(x))))"),
@@ -70,6 +75,14 @@ fn no_rewrite_is_made_where_it_would_not_be_safe() {
         "q = f\"SELECT 1 WHERE a = '{x}'\"\n    x = 2\n    db.execute(q)",
         r#"os.system(f"echo '{x}'")"#,
         r#"subprocess.run(f"sh -c {x}", shell=True)"#,
+        "subprocess.run(f'ls {x}', shell=True, executable='pwsh')",
+        "subprocess.run(f'type {x}', shell=True)",
+        "subprocess.run(f'. {x}', shell=True)",
+        "subprocess.run(f'docker {x}', shell=True)",
+        "extra_flags = x\n    subprocess.run(f'ls -l {extra_flags}', shell=True)",
+        "db.execute(f'INSERT INTO t VALUES ({x})')",
+        "rest = ','.join(x)\n    db.execute(f'INSERT INTO t VALUES (1, {rest})')",
+        "text = f\"'{x}'\"\n    db.execute(f'SELECT 1 WHERE a = {text}')",
         "os.system(x)",
         "exec(x)",
         "os.system(b'ls ' + x.encode())",
@@ -190,6 +203,7 @@ fn without_autofix_only_a_patch_file_is_written() {
     assert!(patch.starts_with("--- a/a.py\n+++ b/a.py\n") && patch.contains("+import shlex\n"), "{patch}");
 
     scratch.write("code/a.py", "def (:\n");
+    scratch.write("code/b.py", "");
     assert!(scratch.run(&["audit", "fix", "code"]).stdout.contains("Skipped a.py: syntax error"));
     assert!(!fs::exists(answer["patch_file"].as_str().unwrap()).unwrap(), "the old patch is left");
 }

@@ -67,6 +67,32 @@ fn clean_code_exits_0_and_a_missing_path_2() {
 }
 
 #[test]
+fn an_audit_of_nothing_is_an_error() {
+    let scratch = Scratch::new();
+    scratch.write("prose/notes.txt", "No code here.");
+    scratch.write("broken/a.py", "class\n");
+    for command in ["scan", "fix", "verify", "run"] {
+        for (folder, reason) in [("prose", "no Python file to audit"), ("broken", "a.py: syntax error")] {
+            let error = scratch.run(&["audit", command, folder]).exits(2).stderr;
+            assert!(error.contains(reason), "{command}: {error}");
+        }
+    }
+}
+
+#[test]
+fn credentials_for_a_connection_are_masked_beside_another_finding() {
+    let scratch = Scratch::new();
+    let code = "import psycopg, requests\nheaders = {'Authorization': 'Token w7Kq2mZx9p1'}\n\
+                requests.post(URL, auth=('ops', 'w7Kq2mZx9p2'), verify=False)\n\
+                psycopg.connect('dbname=shop password=w7Kq2mZx9p3')\n";
+    scratch.write("code/a.py", code);
+    for format in ["text", "json", "sarif"] {
+        let shown = scratch.run(&["audit", "scan", "code", "--format", format]).exits(1).stdout;
+        assert!(shown.contains("verify=False") && !shown.contains("w7Kq"), "{shown}");
+    }
+}
+
+#[test]
 fn what_cannot_be_read_is_listed_and_the_rest_is_scanned() {
     let scratch = Scratch::new();
     scratch.write("code/broken.py", "x = 1\ndef (:\n");

@@ -48,9 +48,16 @@ pub fn bind_parameters(site: &Site) -> Option<Rewrite> {
     let escaped = |text: &str| if marker == "%s" { text.replace('%', "%%") } else { text.to_owned() };
     // The quote that opened the current SQL literal, and what it holds so far.
     let mut open: Option<(char, Vec<Piece>)> = None;
-    for piece in site.pieces(query)? {
+    let mut pieces = site.pieces(query)?.into_iter().peekable();
+    while let Some(piece) = pieces.next() {
+        let fills_brackets = sql.trim_end().ends_with('(')
+            && matches!(pieces.peek(), Some(Piece::Text(next)) if next.trim_start().starts_with(')'));
         let text = match (piece, &mut open) {
             (Piece::Text(text), _) => text,
+            // Escaped already, or several quoted values.
+            (Piece::Code(code), _) if site.is_built_with(code, "'") => return None,
+            // A list of values, or an expression.
+            (Piece::Code(code), None) if fills_brackets || site.is_built_with(code, ",(\"") => return None,
             (code, Some((_, inside))) => {
                 inside.push(code);
                 continue;
@@ -84,7 +91,6 @@ pub fn bind_parameters(site: &Site) -> Option<Rewrite> {
                     [] => sql.extend([quote, quote]),
                     [Piece::Text(text)] => sql += &format!("{quote}{}{quote}", escaped(text)),
                     _ if !BEFORE_VALUE.is_match(&sql) => return None,
-                    [Piece::Code(code)] => bind(&mut sql, site.code(code).into()),
                     _ => bind(&mut sql, site.joined(&inside)),
                 },
             }

@@ -14,8 +14,6 @@ sanitizers:
       - "django.*.{reverse,reverse_lazy,render,render_to_string,redirect,JsonResponse}"
       - "{sqlalchemy,sqlmodel}.*.{select,insert,update,delete,and_,or_,bindparam}"
       - "{psycopg,psycopg2}.sql.{Identifier,Literal}"
-  - classes: [command]
-    names: ["{shlex,pipes}.{quote,join}"]
   - classes: [path]
     names: ["{os.path,posixpath,ntpath}.basename", "*.{secure_filename,safe_join,get_valid_filename,sanitize_filename}", "pathlib.*.{name,stem,suffix}"]
   - classes: [xss]

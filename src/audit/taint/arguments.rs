@@ -4,7 +4,7 @@ use super::value::{Str, Value};
 use crate::audit::python::{Expr, Span};
 use crate::audit::rules::Position;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Call<'a> {
     pub span: Span,
     /// The code before the method's name.

@@ -3,7 +3,7 @@
 use super::Machine;
 use super::arguments::Call;
 use super::branches::Exit;
-use super::flow::{Facts, INJECTIONS, Test, harms};
+use super::flow::{Facts, INJECTIONS, SHELL_SYNTAX, Test, bit, harms};
 use super::heap::{Key, Shape};
 use super::value::{Closure, Kind, Value};
 use crate::audit::finding::Class;
@@ -122,7 +122,10 @@ impl<'a> Machine<'a> {
                 Test::proving(true, first.taint.proof(ruled_out)).into()
             }
             "functools.partial" => {
-                let Kind::Function(closure) = &first.kind else { return None };
+                let Kind::Function(closure) = &first.kind else {
+                    let partial = self.heap.create(Shape::Partial(call.clone().into()));
+                    return Some(Value::from(Kind::Object(partial)).with(&self.argument_taint(call)));
+                };
                 let bound = closure
                     .bound
                     .iter()
@@ -143,6 +146,13 @@ impl<'a> Machine<'a> {
                 // At the top of a module, what follows may still be imported by others.
                 self.exit = self.frame.function.map(|_| Exit::Raise);
                 Value::default()
+            }
+            "shlex.quote" | "shlex.join" | "pipes.quote" => {
+                Value::text(self.argument_taint(call).map(|flow| {
+                    // Quoted twice, it is safe in a second shell too.
+                    let is_bare = flow.harms & bit(Class::Command) != 0;
+                    flow.harms &= !if is_bare { bit(Class::Command) } else { SHELL_SYNTAX };
+                }))
             }
             "re.compile" => Kind::Pattern(first.as_str()?.clone()).into(),
             "re.match" | "re.fullmatch" | "re.search" | "re.sub" => {

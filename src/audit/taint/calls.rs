@@ -125,6 +125,14 @@ impl<'a> Machine<'a> {
                 self.call_library(path.clone(), *made, &callee.taint.clone().into(), call)
             }
             &Kind::Object(id) if self.heap.class(id).is_some() => self.construct(id, call),
+            &Kind::Object(id) if let Shape::Partial(bound) = self.heap.shape(id) => {
+                let (function, mut call) = (bound.at(0), call);
+                call.positional.splice(0..0, bound.positional.iter().skip(1).cloned());
+                let kept: Vec<_> =
+                    bound.keywords.iter().filter(|(name, _)| call.keyword(name).is_none()).cloned().collect();
+                call.keywords.extend(kept);
+                self.call(&function, call)
+            }
             Kind::Either(_) => self.call_each(callee, |machine, choice| machine.call(choice, call.clone())),
             _ => {
                 let taint = self.argument_taint(&call);

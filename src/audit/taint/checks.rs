@@ -2,6 +2,7 @@
 
 use super::Machine;
 use super::flow::{Facts, Flow, Harms, INJECTIONS, START, Taint, Test, URLS, bit, harms};
+use super::text::settled_by;
 use super::value::{Kind, Value};
 use crate::audit::finding::Class;
 use crate::audit::python::{Expr, ExprKind};
@@ -201,10 +202,16 @@ impl<'a> Machine<'a> {
             ("startswith", _, Some(".." | "../")) => Test::proving(false, containment(taint)),
             ("startswith", ..) if argument.taint.is_clean() => {
                 let prefixes = self.items(argument).unwrap_or_else(|| vec![argument.clone()]);
+                let kinds = prefixes.iter().flat_map(|prefix| prefix.kind.choices());
+                let known: Vec<_> =
+                    kinds.filter_map(|it| if let Kind::Str(text) = it { Some(text) } else { None }).collect();
+                // With no separator at its end, a prefix also fits a longer name of a host or folder.
                 let names_host =
-                    |prefix: &Value| prefix.as_str().is_none_or(|it| it.contains('.') || it.starts_with('/'));
-                let urls = if prefixes.iter().all(names_host) { URLS } else { 0 };
-                Test::proving(true, taint.proof(START | urls).and(&containment(taint)))
+                    |it: &str| it.starts_with('/') || it.contains('.') && settled_by(it) & URLS != 0;
+                let urls = if known.iter().all(|it| names_host(it)) { URLS } else { 0 };
+                let names_folder = known.iter().all(|it| it.ends_with(['/', '\\']));
+                let inside = if names_folder { containment(taint) } else { Facts::default() };
+                Test::proving(true, taint.proof(START | urls).and(&inside))
             }
             ("endswith", ..) if taint.flows().iter().all(|flow| flow.proves == URLS) => {
                 Test::proving(true, taint.proof(URLS))

@@ -12,8 +12,10 @@ pub type Harms = u32;
 
 /// The attacker chooses how the text starts, so a path may be absolute even with no `..` in it.
 pub const START: Harms = 1 << 31;
+/// The text may hold shell syntax. That outlasts one round of quoting, which holds only in the right place.
+pub const SHELL_SYNTAX: Harms = 1 << 30;
 /// All that an attacker's text can do. Predictability is apart, since no sanitiser cures it.
-pub const INJECTIONS: Harms = (bit(Class::WeakRandom) - 1) | START;
+pub const INJECTIONS: Harms = (bit(Class::WeakRandom) - 1) | START | SHELL_SYNTAX;
 pub const URLS: Harms = bit(Class::Ssrf) | bit(Class::Redirect);
 /// What is worth a finding even when nothing shows that the data is an attacker's.
 pub const ALWAYS_RISKY: Harms =
@@ -27,7 +29,12 @@ pub const fn bit(class: Class) -> Harms {
 }
 
 pub const fn harms(class: Class) -> Harms {
-    bit(class) | if matches!(class, Class::Path) { START } else { 0 }
+    bit(class)
+        | match class {
+            Class::Path => START,
+            Class::Command => SHELL_SYNTAX,
+            _ => 0,
+        }
 }
 
 /// The harms of the listed classes, or of all if none is listed.
@@ -95,7 +102,7 @@ impl Taint {
     pub fn new(origin: Origin, input: u64, place: Place, structured: bool) -> Self {
         let harms = match origin {
             Origin::Random => bit(Class::WeakRandom),
-            Origin::Caller => ALWAYS_RISKY,
+            Origin::Caller => ALWAYS_RISKY | SHELL_SYNTAX,
             _ => INJECTIONS,
         };
         let trace = Rc::new(Trace { place, hop: Hop::Source, length: 1, previous: None });

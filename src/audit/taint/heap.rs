@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 
+use super::arguments::Call;
 use super::value::{Kind, Str, Value};
 use crate::audit::python::Class;
 
@@ -38,11 +39,15 @@ impl<'a> Key<'a> {
 
 #[derive(Clone, Debug)]
 pub enum Shape<'a> {
-    Scope { parent: Option<Id> },
+    Scope {
+        parent: Option<Id>,
+    },
     List,
     Dict,
     Class(Rc<ClassInfo<'a>>),
     Instance(Id),
+    /// The call of `functools.partial` that made it, for anything but a function of the code base.
+    Partial(Rc<Call<'a>>),
 }
 
 #[derive(Debug)]

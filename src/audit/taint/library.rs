@@ -126,6 +126,9 @@ impl<'a> Machine<'a> {
         if let Some(contents) = self.through_file(last_part(&path), receiver, &call) {
             return contents;
         }
+        if let Some((function, first)) = handed_over(last_part(&path), &call) {
+            return self.call_back(function, &call, first);
+        }
         if let Some(at) = call.values().position(|value| matches!(value.kind, Kind::Function(_))) {
             let function = call.values().nth(at).cloned().unwrap_or_default();
             if self.live
@@ -212,6 +215,19 @@ impl<'a> Machine<'a> {
         let named = own.knows(&name) || own.validators.find(&name).is_some();
         named.then(|| self.call_library(name.into(), false, &Value::default(), call.clone()))
     }
+}
+
+/// The library function or `partial` that a call runs elsewhere, and where the arguments for it start.
+fn handed_over<'c, 'a>(runner: &str, call: &'c Call<'a>) -> Option<(&'c Value<'a>, usize)> {
+    let (function, first) = match runner {
+        "to_thread" | "run_sync" | "run_in_threadpool" | "submit" | "add_task" => {
+            (call.positional.first()?, 1)
+        }
+        "run_in_executor" => (call.positional.get(1)?, 2),
+        "Thread" | "Process" => (call.keyword("target")?, 0),
+        _ => return None,
+    };
+    matches!(function.kind, Kind::Library { .. } | Kind::Object(_)).then_some((function, first))
 }
 
 /// Whether a receiver may be an object of the code base whose class was lost on the way.

@@ -6,13 +6,14 @@ use foldhash::{HashMap, HashSet};
 use regex::Regex;
 
 use super::arguments::Call;
-use super::flow::{ALWAYS_RISKY, Flow, Hop, Place, Taint, bit, harms, identity};
+use super::flow::{ALWAYS_RISKY, Flow, Hop, Place, SHELL_SYNTAX, Taint, bit, harms, identity};
 use super::heap::{Key, Shape as Object};
-use super::value::{Kind, Value};
+use super::value::{HOLE, Kind, Value};
 use super::{FunctionId, Machine};
 use crate::audit::finding::{Class, Finding, Severity, Step};
 use crate::audit::python::Span;
 use crate::audit::rules::{Condition, Origin, Shape, Subject, last_part};
+use crate::audit::shell;
 use crate::audit::tree::{MAX_QUOTE_BYTES, file_name, shortened};
 
 /// Names for things that must be unpredictable.
@@ -27,7 +28,6 @@ static UNESCAPED: LazyLock<Regex> = LazyLock::new(|| {
         r"(?s)\{\{([^}]*)\|\s*safe\b|\{%-?\s*autoescape\s+(?:off|[fF]alse)\s*-?%\}(.*?)endautoescape";
     Regex::new(pattern).expect("a valid pattern")
 });
-const SHELL_OPTIONS: [&str; 4] = ["-c", "/c", "-lc", "-Command"];
 
 pub struct Report {
     message: String,
@@ -70,7 +70,7 @@ impl<'a> Machine<'a> {
     }
 
     fn report_flow(&mut self, class: Class, span: Span, sink: &str, taint: &Taint, minor: bool) {
-        let harmful = taint.flows().iter().filter(|flow| flow.harms & harms(class) != 0);
+        let harmful = taint.flows().iter().filter(|flow| flow.harms & harms(class) & !SHELL_SYNTAX != 0);
         // The further a mere parameter has come, the likelier it is the program's own.
         let is_near = |flow: &&Flow| {
             flow.origin != Origin::Caller
@@ -132,13 +132,8 @@ impl<'a> Machine<'a> {
             Shape::Argv => {
                 let words: Vec<_> = arguments.iter().flat_map(|value| self.words(value)).collect();
                 let is_option =
-                    |kind: &Kind| matches!(kind, Kind::Str(word) if SHELL_OPTIONS.contains(&&**word));
-                let is_shell = |word: &Value| {
-                    let interprets = |name: &str| {
-                        ["sh", "cmd", "exe", "shell", "python", "python3"].iter().any(|it| name.ends_with(it))
-                    };
-                    word.as_str().is_none_or(|name| interprets(name))
-                };
+                    |kind: &Kind| matches!(kind, Kind::Str(word) if shell::is_script_option(word));
+                let is_shell = |word: &Value| word.as_str().is_none_or(|name| shell::takes_script(name));
                 let script = words
                     .windows(3)
                     .filter(|it| is_shell(&it[0]) && it[1].kind.choices().iter().any(is_option));
@@ -148,6 +143,11 @@ impl<'a> Machine<'a> {
                         u32::from(flow.origin != Origin::Caller && flow.harms & super::flow::START != 0);
                 }));
                 script.for_each(|window| taint.add(&window[2].taint));
+                let texts: Vec<_> =
+                    words.iter().map(|word| word.kind.outline().unwrap_or(HOLE.into())).collect();
+                if let Some(start) = shell::remote_command(&Vec::from_iter(texts.iter().map(|it| &**it))) {
+                    words[start..].iter().for_each(|word| taint.add(&word.taint));
+                }
             }
             Shape::Context => {
                 for (name, value) in self.template_variables(call) {

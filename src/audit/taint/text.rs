@@ -3,15 +3,16 @@
 use super::Machine;
 use super::arguments::Call;
 use super::checks::needing;
-use super::flow::{Harms, START, Taint, URLS, bit};
+use super::flow::{Harms, SHELL_SYNTAX, START, Taint, URLS, bit, harms};
 use super::value::{HOLE, Kind, Value};
 use crate::audit::finding::Class;
+use crate::audit::shell;
 
 /// Only the start of a text tells what it is, and the last few characters where the next part goes.
 const MAX_OUTLINE: usize = 240;
 
 /// The harms that are out of reach for whatever follows this text.
-fn settled_by(prefix: &str) -> Harms {
+pub fn settled_by(prefix: &str) -> Harms {
     let fixes_host = match prefix.split_once("://") {
         Some((_, rest)) => rest.contains(['/', '?', '#']),
         None => !matches!(prefix, "" | "/" | "//"),
@@ -27,7 +28,12 @@ impl<'a> Machine<'a> {
             if !held.is_clean() {
                 let settled = settled_by(&text) | if text.contains("this.") { 0 } else { bit(Class::Nosql) };
                 let spliced = text.trim_end_matches([' ', '%']).ends_with(['\'', '=']);
+                // A longer outline may have lost a quote with its middle.
+                let undoes_quoting = || text.len() < MAX_OUTLINE / 2 && !shell::quoting_protects(&text);
                 taint.add(&held.map(|flow| {
+                    if flow.harms & harms(Class::Command) == SHELL_SYNTAX && undoes_quoting() {
+                        flow.harms |= bit(Class::Command);
+                    }
                     flow.harms &= !settled;
                     flow.spliced |= spliced;
                     flow.structured = false;

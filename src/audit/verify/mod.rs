@@ -111,6 +111,7 @@ impl Auditor<'_> {
         let (tree, given) =
             read.map_or_else(|| (self.tree.clone(), None), |(tree, patch)| (tree, Some(patch)));
         let mut scan = self.analyze(&tree).await?;
+        self.require_code(&scan)?;
         self.consult_red_team(&tree, &mut scan, |_| true).await?;
         let patches = match given {
             Some(patch) => vec![patch.described(&tree, &scan)],
