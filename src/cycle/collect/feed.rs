@@ -29,15 +29,22 @@ pub fn items(bytes: &[u8], url: &Url) -> Result<Vec<Item>> {
 
 /// Blogs leave a bare `&` in titles and links. XML forbids that, and feed readers put up with it.
 fn with_ampersands_escaped(feed: &[u8]) -> Vec<u8> {
-    static AMPERSANDS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?s-u)<!\[CDATA\[.*?(?:\]\]>|\z)|&(?:#?\w+;)?").expect("a valid pattern")
-    });
-    let (mut escaped, mut done) = (Vec::with_capacity(feed.len()), 0);
+    // A pattern for a whole CDATA section would search backwards to the feed's start from each one.
+    static MARKS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u)<!\[CDATA\[|\]\]>|&(?:#?\w+;)?").expect("a valid pattern"));
+    let (mut escaped, mut done, mut in_cdata) = (Vec::with_capacity(feed.len()), 0, false);
     // Neither JSON nor UTF-16.
     if let [b'<', 1..=255, ..] = feed.trim_ascii_start() {
-        for bare in AMPERSANDS.find_iter(feed).filter(|found| found.as_bytes() == b"&") {
-            escaped.extend([&feed[done..bare.end()], b"amp;"].concat());
-            done = bare.end();
+        for mark in MARKS.find_iter(feed) {
+            match mark.as_bytes() {
+                b"<![CDATA[" => in_cdata = true,
+                b"]]>" => in_cdata = false,
+                b"&" if !in_cdata => {
+                    escaped.extend([&feed[done..mark.end()], b"amp;"].concat());
+                    done = mark.end();
+                }
+                _ => {}
+            }
         }
     }
     escaped.extend(&feed[done..]);
