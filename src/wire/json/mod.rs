@@ -229,7 +229,8 @@ mod tests {
 
     #[test]
     fn an_escape_reads_alike_wherever_a_block_ends() {
-        for escape in [r"\n", r"\\", r"\\\\n", r#"\""#, r"\/", r"\u00e9", r"\ud83d\ude00", "é"] {
+        let run = r"\u0436\ud83d\ude00\u4e2d".repeat(9);
+        for escape in [r"\n", r"\\", r"\\\\n", r#"\""#, r"\/", r"\u00e9", r"\ud83d\ude00", "é", &run] {
             for (before, after) in (0..140).flat_map(|before| [(before, 0), (before, 70)]) {
                 let json = format!(r#""\t{}{escape}{}""#, "a".repeat(before), "n".repeat(after));
                 let expected: String = serde_json::from_str(&json).unwrap();

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::string::{ordinary_run, plain_run, unescape};
+use super::string::{code_unit, ordinary_run, plain_run, unescape, unicode_run};
 use super::{Kind, Malformed, Node};
 
 pub const MAX_DEPTH: usize = 128;
@@ -138,11 +138,7 @@ impl<'a> Parser<'a> {
             self.at += match self.rest() {
                 [b'"', ..] => break,
                 [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
-                [b'\\', b'u', a, b, c, d, ..]
-                    if [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()) =>
-                {
-                    6
-                }
+                rest if code_unit(rest).is_some() => unicode_run(rest),
                 [b'\\', ..] => return Err(self.error("invalid escape")),
                 [] => return Err(self.error("unfinished string")),
                 _ => return Err(self.error("unescaped control character")),

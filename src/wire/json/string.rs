@@ -6,6 +6,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x64};
 
 const BLOCK: usize = 64;
+const UNICODE_ESCAPE: usize = 6;
 
 /// How many bytes come before the first quote, backslash or control character.
 pub(super) fn plain_run(bytes: &[u8]) -> usize {
@@ -71,18 +72,16 @@ fn unescape_into<S: Simd>(simd: S, inside: &[u8], text: &mut [u8]) -> usize {
     for start in (0..inside.len()).step_by(BLOCK) {
         let mut backslashes = block_at(simd, inside, start).simd_eq(b'\\').to_bitmask();
         loop {
+            backslashes &= u64::MAX.unbounded_shl((read - start) as u32);
             let plain_end = inside.len().min(start + backslashes.trailing_zeros() as usize);
             block_at(simd, inside, read).store_slice(&mut text[written..][..BLOCK]);
             if backslashes == 0 {
                 (read, written) = (read.max(plain_end), written + plain_end.saturating_sub(read));
                 break;
             }
-            backslashes &= backslashes - 1;
-            // Otherwise the backslash is part of the escape before.
-            if let Some(plain) = plain_end.checked_sub(read) {
-                let (length, escape) = resolve(&inside[plain_end..], &mut text[written + plain..]);
-                (read, written) = (plain_end + escape, written + plain + length);
-            }
+            written += plain_end - read;
+            let (length, escape) = resolve(&inside[plain_end..], &mut text[written..]);
+            (read, written) = (plain_end + escape, written + length);
         }
     }
     written
@@ -99,28 +98,48 @@ fn block_at<S: Simd>(simd: S, bytes: &[u8], start: usize) -> u8x64<S> {
     u8x64::from_slice(simd, &padded)
 }
 
-/// Writes what an escape stands for, and returns the lengths of both.
+/// Writes what an escape stands for, or a whole run of `\u` escapes, and returns the lengths of both.
 #[inline(always)]
 fn resolve(escape: &[u8], text: &mut [u8]) -> (usize, usize) {
-    if escape[1] == b'u' {
-        let (character, length) = unicode_escape(escape);
-        return (character.encode_utf8(text).len(), length);
+    if escape[1] != b'u' {
+        text[0] = ESCAPED[usize::from(escape[1])];
+        return (1, 2);
     }
-    text[0] = ESCAPED[usize::from(escape[1])];
-    (1, 2)
+    let (mut written, mut read) = (0, 0);
+    while let Some(unit) = code_unit(&escape[read..]) {
+        // Half a surrogate pair, as JavaScript leaves when it truncates, becomes U+FFFD.
+        let character = char::from_u32(unit.into()).unwrap_or_else(|| {
+            let pair = [unit].into_iter().chain(code_unit(&escape[read + UNICODE_ESCAPE..]));
+            char::decode_utf16(pair).next().and_then(Result::ok).unwrap_or(char::REPLACEMENT_CHARACTER)
+        });
+        written += character.encode_utf8(&mut text[written..]).len();
+        read += character.len_utf16() * UNICODE_ESCAPE;
+    }
+    (written, read)
 }
 
-/// The character, and the length of its one or two escapes. Half a surrogate pair, as JavaScript leaves when
-/// it truncates, becomes U+FFFD.
-fn unicode_escape(text: &[u8]) -> (char, usize) {
-    let unit = |n: usize| {
-        let digits = text.get(n * 6..n * 6 + 6)?.strip_prefix(b"\\u")?;
-        digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
+/// The length of the `\u` escapes with which `bytes` starts. Python writes whole words of them.
+pub(super) fn unicode_run(bytes: &[u8]) -> usize {
+    let escapes = bytes.as_chunks::<UNICODE_ESCAPE>().0.iter();
+    escapes.take_while(|escape| code_unit(*escape).is_some()).count() * UNICODE_ESCAPE
+}
+
+/// The value of the `\u` escape with which `bytes` starts.
+#[inline(always)]
+pub(super) fn code_unit(bytes: &[u8]) -> Option<u16> {
+    // What is no digit spills out of the sixteen bits.
+    const DIGITS: [u32; 256] = {
+        let (mut table, mut byte) = ([1 << 16; 256], 0);
+        while byte < 256 {
+            if let Some(digit) = (byte as u8 as char).to_digit(16) {
+                table[byte] = digit;
+            }
+            byte += 1;
+        }
+        table
     };
-    match char::decode_utf16((0..2).map_while(unit)).next() {
-        Some(Ok(character)) => (character, character.len_utf16() * 6),
-        _ => (char::REPLACEMENT_CHARACTER, 6),
-    }
+    let [b'\\', b'u', digits @ ..] = bytes.first_chunk::<UNICODE_ESCAPE>()? else { return None };
+    digits.iter().fold(0, |unit, &digit| unit << 4 | DIGITS[usize::from(digit)]).try_into().ok()
 }
 
 /// Appends `rest` as the inside of a JSON string.
