@@ -97,8 +97,9 @@ fn no_key_or_protected_string_is_written_anywhere_and_the_home_is_private() {
     outside.write("config/code/a.py", "print(1)\n");
     for (line, status) in [
         ("threats add config/seen.jsonl", 0),
-        ("cycle", 0),
-        ("test --record tape --transcripts all.gz --junit junit.xml", 0),
+        // The mock does no task, so a test of it has no headline.
+        ("cycle", 3),
+        ("test --record tape --transcripts all.gz --junit junit.xml", 3),
         ("audit run config/code", 3),
         ("doctor", 1),
         ("status", 0),
@@ -109,6 +110,9 @@ fn no_key_or_protected_string_is_written_anywhere_and_the_home_is_private() {
     ] {
         let ran = Ran::from(command(&format!("--json {line}")).output().unwrap()).exits(status);
         shown.push((line.to_owned(), ran.stdout + &ran.stderr));
+    }
+    for file in ["tape", "all.gz", "junit.xml"] {
+        assert!(outside.path().join(file).metadata().unwrap().len() > 0, "{file}");
     }
     for page in ["metrics", "", "results", "attacks", "threats", "layers", "incidents", "operations"] {
         let reply = http(&daemon.address(), request(&format!("GET /{page}"), &keys, ""));
