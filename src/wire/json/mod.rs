@@ -240,6 +240,13 @@ mod tests {
     }
 
     #[test]
+    fn half_a_surrogate_pair_spares_the_escapes_beside_it() {
+        let json = br#""\ud83d\u0436\ude00\ud83d\ud83d\ude00\u4E2D""#;
+        assert_eq!(Document::parse(json).unwrap().root().text(), "\u{fffd}ж\u{fffd}\u{fffd}\u{1f600}中");
+        assert!(error(r#""\u0436\u04g6""#).contains("invalid escape"));
+    }
+
+    #[test]
     fn refuses_what_parsers_read_differently() {
         assert!(error(r#"{"a": 1, "\u0061": 2}"#).contains("repeated key"));
         let many: String = (0..40).map(|n| format!(r#""k{}":0,"#, n % 39)).collect();
